@@ -1,0 +1,155 @@
+//! Conditions on labels and fields, and patterns on keys.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::str::FromStr;
+
+use regex::bytes::Regex;
+
+use crate::error::{Error, Result, excerpt};
+
+pub fn compile_regex(pattern: &str) -> Result<Regex> {
+    Regex::new(pattern).map_err(|error| {
+        let report = error.to_string();
+        let cause = report.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        Error::invalid(format!("{} is not a regular expression: {cause}", excerpt(pattern)))
+    })
+}
+
+/// The form in which names of fields and labels are compared when they are not equal as typed.
+pub fn loose_name(name: &str) -> String {
+    name.trim().to_lowercase()
+}
+
+/// One `--where`, such as `host=a`, `status>=500` or `path~^/api`.
+#[derive(Debug, Clone)]
+pub struct Condition {
+    pub name: String,
+    operator: &'static str,
+    operand: String,
+    test: Test,
+}
+
+#[derive(Debug, Clone)]
+enum Test {
+    Equal,
+    Unequal,
+    Matches(Regex),
+    /// Holds where the value compares with the operand in one of these two ways.
+    Number(f64, [Ordering; 2]),
+    Text([Ordering; 2]),
+}
+
+impl Condition {
+    pub fn equal(name: &str, value: &str) -> Self {
+        Self { name: name.into(), operator: "=", operand: value.into(), test: Test::Equal }
+    }
+
+    pub fn compares_numbers(&self) -> bool {
+        matches!(self.test, Test::Number(..))
+    }
+
+    /// A missing value is the empty text. `number` reads the value where numbers are compared; a
+    /// value that is no number then fails the condition.
+    pub fn holds(&self, value: &str, number: impl FnOnce() -> Option<f64>) -> bool {
+        match &self.test {
+            Test::Equal => value == self.operand,
+            Test::Unequal => value != self.operand,
+            Test::Matches(regex) => regex.is_match(value.as_bytes()),
+            Test::Number(operand, wanted) => number()
+                .and_then(|value| value.partial_cmp(operand))
+                .is_some_and(|order| wanted.contains(&order)),
+            Test::Text(wanted) => !value.is_empty() && wanted.contains(&value.cmp(&self.operand)),
+        }
+    }
+}
+
+impl FromStr for Condition {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        use Ordering::{Equal, Greater, Less};
+        let split = text.find(['=', '!', '~', '<', '>']).filter(|&at| at > 0).and_then(|at| {
+            let operators = ["!=", "<=", ">=", "=", "~", "<", ">"];
+            let operator = operators.into_iter().find(|it| text[at..].starts_with(it))?;
+            Some((&text[..at], operator, &text[at + operator.len()..]))
+        });
+        let Some((name, operator, operand)) = split else {
+            return Err(Error::invalid(format!(
+                "{} is not a condition; write NAME=VALUE, or use one of != ~ < <= > >=",
+                excerpt(text)
+            )));
+        };
+        // `status = 404` is spaced for reading; `city= Oslo` asks for the space.
+        let operand = if name.ends_with(' ') { operand.trim_start() } else { operand };
+        let ordered = |wanted| match operand.trim().parse::<f64>() {
+            Ok(number) if number.is_finite() => Test::Number(number, wanted),
+            _ => Test::Text(wanted),
+        };
+        let test = match operator {
+            "=" => Test::Equal,
+            "!=" => Test::Unequal,
+            "~" => Test::Matches(compile_regex(operand)?),
+            "<" => ordered([Less, Less]),
+            "<=" => ordered([Less, Equal]),
+            ">" => ordered([Greater, Greater]),
+            _ => ordered([Greater, Equal]),
+        };
+        Ok(Self { name: name.trim().into(), operator, operand: operand.into(), test })
+    }
+}
+
+impl fmt::Display for Condition {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}{}{}", self.name, self.operator, self.operand)
+    }
+}
+
+/// Which keys a question is about. The default lets every key through.
+#[derive(Debug, Clone, Default)]
+pub struct KeyFilter {
+    wanted: Option<Regex>,
+    unwanted: Option<Regex>,
+}
+
+impl KeyFilter {
+    /// An empty pattern is no filter.
+    pub fn new(wanted: &str, unwanted: &str) -> Result<Self> {
+        let compile = |text: &str| (!text.is_empty()).then(|| compile_regex(text)).transpose();
+        Ok(Self { wanted: compile(wanted)?, unwanted: compile(unwanted)? })
+    }
+
+    #[inline]
+    pub fn admits_all(&self) -> bool {
+        self.wanted.is_none() && self.unwanted.is_none()
+    }
+
+    #[inline]
+    pub fn admits(&self, key: &[u8]) -> bool {
+        self.wanted.as_ref().is_none_or(|regex| regex.is_match(key))
+            && !self.unwanted.as_ref().is_some_and(|regex| regex.is_match(key))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn holds(condition: &str, value: &str) -> bool {
+        condition.parse::<Condition>().unwrap().holds(value, || value.parse().ok())
+    }
+
+    #[test]
+    fn numbers_compare_as_numbers_and_text_as_text() {
+        assert!(holds("n>9", "10") && !holds("n>10", "10") && holds("n >= 10", "10"));
+        assert!(!holds("n<5", "") && !holds("n<5", "abc"));
+        assert!(holds("day>=2024-03-01", "2024-11-30") && !holds("day<2024-03-01", ""));
+    }
+
+    #[test]
+    fn the_first_operator_splits_the_condition() {
+        assert!(holds("url=/a?b=c", "/a?b=c") && holds("url~b=c$", "/a?b=c"));
+        assert!(holds("host!=a", "") && holds("host=", ""));
+        assert!("=a".parse::<Condition>().is_err() && "host".parse::<Condition>().is_err());
+    }
+}

@@ -1,0 +1,19 @@
+//! The questions that shardtop answers, each written once over the [`Source`] trait.
+//!
+//! The coordinator asks them of shards, and a shard asks them of its tables and sections.
+
+mod candidates;
+mod exact;
+mod merge;
+mod one_round;
+mod selection;
+mod source;
+mod table_source;
+mod top;
+mod union;
+
+pub use selection::Selection;
+pub use source::{Leaders, Pages, Source, sketch_by_scan};
+pub use table_source::{SharedTable, TableSource};
+pub use top::{TopAnswer, TopBucket, TopQuestion, top};
+pub use union::Union;
