@@ -70,10 +70,11 @@ impl Batch {
         self.groups.iter().map(|group| group.counts().byte_len() + size_of::<Group>()).sum()
     }
 
-    /// Checks a batch that came from outside, and returns its total weight.
-    pub fn validate(&self, check_key: impl Fn(&[u8]) -> Result<()>) -> Result<u64> {
+    /// Checks a batch that came from outside, and returns the weight of each group.
+    pub fn validate(&self, holds_records: bool) -> Result<Vec<u64>> {
         self.label_sets.iter().try_for_each(Labels::validate)?;
-        self.groups.iter().try_fold(0, |total, group| {
+        let mut total = 0;
+        let weigh = |group: &Group| {
             let malformed = |cause| Err(Error::invalid(format!("the batch is malformed: {cause}")));
             if group.label_set as usize > self.label_sets.len() {
                 return malformed("a group names a label set that is not there");
@@ -84,7 +85,13 @@ impl Batch {
             if group.missing > u64::from(u32::MAX) {
                 return malformed("a group has more than 2^32 missing records");
             }
-            limits::add_weight(total, group.counts().validate(&check_key)?)
-        })
+            let weight = match holds_records {
+                true => group.counts().validate(limits::check_record)?,
+                false => group.counts().validate(limits::check_key)?,
+            };
+            total = limits::add_weight(total, weight)?;
+            Ok(weight)
+        };
+        self.groups.iter().map(weigh).collect()
     }
 }

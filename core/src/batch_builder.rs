@@ -231,7 +231,7 @@ mod tests {
             builder.add(group, b"k", 2).unwrap();
         }
         let batch = builder.take();
-        assert_eq!(batch.validate(limits::check_key), Ok(14));
+        assert_eq!(batch.validate(false), Ok(vec![4, 4, 4, 2]));
         let found: Vec<_> = (batch.groups.iter())
             .map(|it| (it.time, it.whole_hour, it.label_set, it.counts().iter().next().unwrap().1))
             .collect();
@@ -250,6 +250,6 @@ mod tests {
         let mut builder = BatchBuilder::default();
         builder.add(GroupId::default(), b"a", limits::MAX_TOTAL).unwrap();
         assert_eq!(builder.add(GroupId::default(), b"a", 1).unwrap_err().kind, ErrorKind::Limit);
-        assert_eq!(builder.take().validate(limits::check_key), Ok(limits::MAX_TOTAL));
+        assert_eq!(builder.take().validate(false), Ok(vec![limits::MAX_TOTAL]));
     }
 }

@@ -106,11 +106,22 @@ impl CountTable {
     }
 
     pub fn add_counts(&mut self, counts: &Counts) {
-        let mut spans = counts.spans();
+        self.add_spans(&counts.keys, counts.spans());
+    }
+
+    pub fn add_table(&mut self, other: &Self) {
+        let span = |(id, key, count): (EntryId, &[u8], u64)| {
+            KeySpan::new(id.offset() + HEADER_BYTES, key.len(), count)
+        };
+        assert!(u32::try_from(other.entry_bytes).is_ok(), "only small tables are added whole");
+        self.add_spans(other.entries.bytes(), other.iter_with_ids().map(span));
+    }
+
+    fn add_spans(&mut self, text: &[u8], mut spans: impl Iterator<Item = KeySpan>) {
         let mut group = [KeySpan::default(); GROUP_KEYS];
         loop {
             let filled = group.iter_mut().zip(&mut spans).map(|(slot, span)| *slot = span).count();
-            self.add_all(&counts.keys, &group[..filled]);
+            self.add_all(text, &group[..filled]);
             if filled < GROUP_KEYS {
                 return;
             }

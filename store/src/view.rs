@@ -1,0 +1,79 @@
+//! A selection's counts, with their tables and segments pinned for the length of one call.
+
+use std::collections::BTreeSet;
+
+use shardtop_core::model::StreamState;
+use shardtop_core::{Error, ErrorKind, Result, Window};
+use shardtop_query::{Selection, Source, Union};
+
+use crate::catalog::Stream;
+use crate::part::{self, Part, Reuse};
+use crate::state::Shared;
+
+#[derive(Default)]
+pub struct View {
+    /// None if the shard has no such stream, which then has no counts here.
+    pub stream: Option<StreamState>,
+    pub counts: Union,
+    /// Records that had no key or no weight.
+    pub missing: u64,
+    parts: Vec<Part>,
+}
+
+impl View {
+    /// Fails with [`ErrorKind::Restart`] if the shard cannot answer for exactly this window.
+    pub(crate) fn of(shared: &Shared, selection: &Selection) -> Result<Self> {
+        let state = shared.state.read();
+        let Some(stream) = state.catalog.streams.get(&selection.stream) else {
+            return Ok(Self::default());
+        };
+        let label_sets = (!selection.conditions.is_empty()).then(|| {
+            let mut ids: Vec<u64> =
+                admitted(stream, selection).map(|label_set| label_set.id).collect();
+            ids.sort_unstable();
+            ids
+        });
+        let window = unexpired(selection, &stream.state);
+        let parts = state.parts(stream.state.generation, label_sets.as_deref(), window);
+        let stream = Some(stream.state.clone());
+        drop(state);
+
+        let window = parts.iter().fold(window, |window, part| window.hull(part.place.bucket));
+        if window != selection.window {
+            return Err(Error::new(
+                ErrorKind::Restart(window),
+                "the stream keeps other times than were asked for",
+            ));
+        }
+        let counts = part::combine(&parts, &selection.keys, &shared.cache, Reuse::Likely);
+        Ok(Self { stream, counts, missing: parts.iter().map(|part| part.missing).sum(), parts })
+    }
+
+    /// Each table and section alone, for a question that need not sum them.
+    pub fn pieces(&self) -> impl Iterator<Item = std::sync::Arc<dyn Source>> {
+        self.parts.iter().map(|part| part.source(&Default::default()))
+    }
+}
+
+fn admitted<'a>(
+    stream: &'a Stream,
+    selection: &Selection,
+) -> impl Iterator<Item = &'a crate::catalog::LabelSet> {
+    stream.label_sets.iter().filter(|label_set| selection.admits(&label_set.labels))
+}
+
+fn unexpired(selection: &Selection, stream: &StreamState) -> Window {
+    let (window, horizon) = (selection.window, stream.horizon(selection.now));
+    match stream.earliest.is_some_and(|earliest| earliest < horizon) {
+        true => Window { from: horizon.clamp(window.from, window.to), ..window },
+        false => window,
+    }
+}
+
+/// The values of one label among the label sets that the selection admits.
+pub fn label_values(shared: &Shared, selection: &Selection, name: &str) -> BTreeSet<String> {
+    let state = shared.state.read();
+    let stream = state.catalog.streams.get(&selection.stream);
+    let label_sets = stream.into_iter().flat_map(|stream| admitted(stream, selection));
+    label_sets.map(|label_set| label_set.labels.get(name).to_owned()).collect()
+}
