@@ -1,1 +1,62 @@
+//! The coordinator: remote shards as sources, and the public service over them. It holds no state
+//! that it cannot learn again from the shards, so any number can run side by side.
 
+mod link;
+mod operations;
+mod questions;
+mod reading;
+mod remote;
+mod roster;
+mod scope;
+mod service;
+mod session;
+mod streams;
+mod writes;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use parking_lot::Mutex;
+use shardtop_proto::transport::Transport;
+
+use self::link::Link;
+pub use self::questions::{baseline_before, empty_baseline, trend_window};
+use self::roster::Roster;
+pub use self::scope::{describe_window, window};
+pub use self::service::server;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// The shards are a cluster, and are told so.
+    Cluster,
+    /// Stands in front of a shard, or of temporary ones, and leaves their membership alone.
+    Front,
+}
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Coordinator(Arc<Inner>);
+
+struct Inner {
+    role: Role,
+    links: Vec<Link>,
+    /// As last seen. Every reply is checked against it.
+    roster: Mutex<Option<Arc<Roster>>>,
+    /// Held while the shards are asked who they are, so that many callers share one asking.
+    calling_roll: tokio::sync::Mutex<()>,
+    next_writer: AtomicUsize,
+}
+
+impl Coordinator {
+    /// Each shard has a name for errors, usually its address.
+    pub fn new(role: Role, shards: impl IntoIterator<Item = (String, Transport)>) -> Self {
+        let links =
+            shards.into_iter().map(|(address, transport)| Link::new(address, transport)).collect();
+        let (roster, calling_roll, next_writer) = Default::default();
+        Self(Arc::new(Inner { role, links, roster, calling_roll, next_writer }))
+    }
+
+    fn links(&self) -> &[Link] {
+        &self.0.links
+    }
+}

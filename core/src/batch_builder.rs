@@ -1,14 +1,15 @@
 //! Sums equal keys into a [`Batch`].
 
 use foldhash::HashMap;
+use prost::Message;
 
 use crate::counts::{CountsBuilder, KeySpan};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::limits;
 use crate::model::{Batch, Group, Labels};
 use crate::sieve::SievePass;
 use crate::table::CountTable;
-use crate::time::{self, HOUR, MINUTE};
+use crate::time::{self, HOUR, MINUTE, Window};
 
 const STAGED_KEYS: usize = 256;
 
@@ -125,6 +126,27 @@ impl BatchBuilder {
     pub fn add(&mut self, group: GroupId, key: &[u8], weight: u64) -> Result<()> {
         limits::check_key(key)?;
         self.add_any_length(group, key, weight)
+    }
+
+    /// Adds one event, for callers that have its labels at hand.
+    pub fn add_event(
+        &mut self,
+        key: &[u8],
+        weight: u64,
+        time: Option<i64>,
+        labels: &Labels,
+    ) -> Result<()> {
+        if time.is_some_and(|time| !Window::ALL.contains(time)) {
+            return Err(Error::invalid(
+                "the time is outside the years 1 to 9998; times are in seconds",
+            ));
+        }
+        let labels = match labels.values.is_empty() {
+            true => LabelSetId::default(),
+            false => self.label_set(&labels.encode_to_vec(), || labels.clone())?,
+        };
+        let group = self.group(time, labels);
+        self.add(group, key, weight)
     }
 
     /// Adds a whole record, which a stream of records keeps in place of a key.

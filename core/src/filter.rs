@@ -45,6 +45,11 @@ impl Condition {
         Self { name: name.into(), operator: "=", operand: value.into(), test: Test::Equal }
     }
 
+    /// Whether only one value of `name` can meet the condition.
+    pub fn fixes(&self, name: &str) -> bool {
+        self.name == name && matches!(self.test, Test::Equal)
+    }
+
     pub fn compares_numbers(&self) -> bool {
         matches!(self.test, Test::Number(..))
     }

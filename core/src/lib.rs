@@ -2,6 +2,7 @@
 
 mod batch;
 pub mod batch_builder;
+pub mod compound;
 pub mod counts;
 pub mod error;
 pub mod filter;

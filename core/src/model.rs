@@ -41,4 +41,11 @@ impl Change {
     pub fn new(stream: &str, kind: change::Kind) -> Self {
         Self { stream: stream.into(), kind: Some(kind) }
     }
+
+    pub fn batch(&self) -> Option<&Batch> {
+        match &self.kind {
+            Some(change::Kind::Write(write)) => write.batch.as_ref(),
+            _ => None,
+        }
+    }
 }

@@ -10,10 +10,12 @@ mod selection;
 mod source;
 mod table_source;
 mod top;
+mod trending;
 mod union;
 
 pub use selection::Selection;
 pub use source::{Leaders, Pages, Source, sketch_by_scan};
 pub use table_source::{SharedTable, TableSource};
 pub use top::{TopAnswer, TopBucket, TopQuestion, top};
+pub use trending::{Trend, TrendQuestion, trending};
 pub use union::Union;

@@ -23,7 +23,8 @@ impl TopQuestion {
         Self { k, shard_size: None, one_round: false, min_count: 0 }
     }
 
-    pub(crate) fn size(&self) -> usize {
+    /// How many entries the first round asks each source for.
+    pub fn size(&self) -> usize {
         self.shard_size.unwrap_or(self.k * 3 / 2 + 10).max(self.k)
     }
 }

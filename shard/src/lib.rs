@@ -1,1 +1,7 @@
+//! The gRPC service around a store.
 
+mod blocking;
+mod reads;
+mod service;
+
+pub use service::server;

@@ -7,7 +7,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use futures::channel::oneshot;
-use shardtop_core::model::change::{Kind, Write};
+use shardtop_core::model::change::Kind;
 use shardtop_core::model::{Change, Receipt};
 use shardtop_core::{Batch, KeySpan, Result, time};
 
@@ -87,7 +87,7 @@ impl Writer {
         for request in requests {
             match request {
                 Request::Commit(checked, reply) => {
-                    bytes += batch_of(&checked.change).map_or(0, Batch::byte_len);
+                    bytes += checked.change.batch().map_or(0, Batch::byte_len);
                     group.push(checked);
                     replies.push(reply);
                 }
@@ -150,7 +150,7 @@ impl Writer {
             Effect::Repeat => return,
             Effect::CatalogOnly => {}
             Effect::Count(places) => {
-                batch_of(change).into_iter().for_each(|it| self.count(it, &places))
+                change.batch().into_iter().for_each(|it| self.count(it, &places))
             }
             Effect::Delete => self.holds_garbage = true,
             Effect::Expire { stream, window } => {
@@ -248,12 +248,5 @@ impl Writer {
         (self.dirty_since, self.holds_garbage) = (None, false);
         self.shared.update_work(|work| work.to_flush = Some(Frozen { tables, catalog, next_log }));
         Ok(())
-    }
-}
-
-fn batch_of(change: &Change) -> Option<&Batch> {
-    match &change.kind {
-        Some(Kind::Write(Write { batch, .. })) => batch.as_ref(),
-        _ => None,
     }
 }

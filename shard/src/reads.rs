@@ -1,0 +1,133 @@
+//! The calls that read counts. Each pins the store's tables and segments for its own length.
+
+use std::sync::Arc;
+
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use shardtop_core::filter::{Condition, KeyFilter};
+use shardtop_core::limits::{MAX_K, MAX_SERIES_POINTS};
+use shardtop_core::{Counts, Error, ErrorKind, Result, Window, time};
+use shardtop_proto::v1 as pb;
+use shardtop_query::{Selection, Source, TopQuestion};
+use shardtop_store::{Store, View};
+
+struct Read {
+    store: Arc<Store>,
+    selection: Selection,
+    view: View,
+}
+
+impl Read {
+    fn new(store: Arc<Store>, selection: Option<pb::Selection>) -> Result<Self> {
+        let pb::Selection { stream, from, to, now, r#where, labels, r#match, exclude } =
+            selection.unwrap_or_default();
+        let window = Window { from, to };
+        if from > to || !Window::ALL.covers(window) {
+            return Err(Error::invalid("the selection's window is not within the years 1 to 9998"));
+        }
+        let mut conditions =
+            r#where.iter().map(|text| text.parse()).collect::<Result<Vec<Condition>>>()?;
+        conditions.extend(labels.iter().map(|(name, value)| Condition::equal(name, value)));
+        let selection = Selection {
+            stream,
+            window,
+            conditions,
+            keys: KeyFilter::new(&r#match, &exclude)?,
+            now,
+        };
+        Ok(Self { view: store.select(&selection)?, store, selection })
+    }
+
+    /// To be called after the counts are read, so that the total is not behind them.
+    fn header(&self) -> Option<pb::ReplyHeader> {
+        let (cluster, members_version) = self.store.cluster();
+        Some(pb::ReplyHeader {
+            shard_id: self.store.shard_id().into(),
+            cluster,
+            members_version,
+            stream: self.view.stream.clone(),
+            total: self.view.counts.total(),
+            missing: self.view.missing,
+        })
+    }
+}
+
+pub async fn leaders(
+    store: Arc<Store>,
+    request: pb::LeadersRequest,
+) -> Result<pb::LeadersResponse> {
+    let (size, most) = (request.size as usize, TopQuestion::exact(MAX_K).size());
+    if !(1..=most).contains(&size) {
+        return Err(Error::invalid(format!("the size must be from 1 to {most}, not {size}")));
+    }
+    let read = Read::new(store, request.selection)?;
+    let leaders = read.view.counts.top(size).await?;
+    Ok(pb::LeadersResponse {
+        header: read.header(),
+        entries: Some(leaders.entries),
+        rest: leaders.rest,
+        slack: leaders.slack,
+    })
+}
+
+pub async fn scan(
+    store: Arc<Store>,
+    request: pb::ScanRequest,
+) -> Result<BoxStream<'static, Result<pb::ScanResponse>>> {
+    let read = Read::new(store, request.selection)?;
+    let pages = read.view.counts.scan(request.at_least.max(1)).await?;
+    let pages = stream::iter([Ok(Counts::default())]).chain(pages);
+    Ok(pages
+        .map_ok(move |page| pb::ScanResponse { header: read.header(), entries: Some(page) })
+        .boxed())
+}
+
+pub async fn lookup(store: Arc<Store>, request: pb::LookupRequest) -> Result<pb::LookupResponse> {
+    let read = Read::new(store, request.selection)?;
+    let keys = request.keys.unwrap_or_default();
+    let counts = match request.cuts.as_slice() {
+        [] => read.view.counts.lookup(&keys).await?,
+        cuts => series(&read, &keys, cuts).await?,
+    };
+    Ok(pb::LookupResponse { header: read.header(), counts })
+}
+
+async fn series(read: &Read, keys: &Counts, cuts: &[i64]) -> Result<Vec<u64>> {
+    let edges = [&[read.selection.window.from], cuts, &[read.selection.window.to]].concat();
+    if !edges.is_sorted() || cuts.len() * keys.len().max(1) > MAX_SERIES_POINTS {
+        return Err(Error::invalid("the cuts are too many, out of order or outside the window"));
+    }
+    let mut counts = Vec::new();
+    for step in edges.windows(2) {
+        let window = Window { from: step[0], to: step[1] };
+        let view = read.store.select(&Selection { window, ..read.selection.clone() });
+        let view = view.map_err(|error| match error.kind {
+            ErrorKind::Restart(_) => Error::invalid(format!(
+                "the counts around {} are kept by the hour; use a step of whole hours that starts on the hour",
+                time::format(window.from)
+            )),
+            _ => error,
+        })?;
+        counts.extend(view.counts.lookup(keys).await?);
+    }
+    Ok(counts)
+}
+
+pub async fn sketch(
+    store: Arc<Store>,
+    request: pb::ShardSketchRequest,
+) -> Result<pb::ShardSketchResponse> {
+    let kind = request.kind().into();
+    let read = Read::new(store, request.selection)?;
+    let sketch = read.view.counts.sketch(kind).await?.to_bytes().into();
+    Ok(pb::ShardSketchResponse { header: read.header(), sketch })
+}
+
+pub async fn label_values(
+    store: Arc<Store>,
+    request: pb::LabelValuesRequest,
+) -> Result<pb::LabelValuesResponse> {
+    let read = Read::new(store, request.selection)?;
+    let values = read.store.label_values(&read.selection, &request.name).into_iter().collect();
+    Ok(pb::LabelValuesResponse { header: read.header(), values })
+}
