@@ -95,13 +95,20 @@ impl BatchSender {
             client: client.clone(),
             stream: stream.into(),
             definition,
-            producer: job.map_or_else(|| format!("{:032x}", rand::random::<u128>()), String::from),
+            producer: job
+                .map_or_else(|| format!("run-{:024x}", rand::random::<u128>() >> 32), String::from),
             settings: prepared.settings.unwrap_or_default(),
             resumed,
             room: Arc::new(Semaphore::new(most_in_flight)),
             most_in_flight: most_in_flight as u32,
             state: Mutex::new(state),
         })))
+    }
+
+    /// The job that finishes this writer's work if it stops. Without a job of its own, a writer is
+    /// remembered for a day.
+    pub fn job(&self) -> &str {
+        &self.0.producer
     }
 
     /// The batches that the cluster held when this run began.

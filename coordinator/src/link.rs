@@ -42,7 +42,7 @@ impl Link {
     pub fn blame(&self, error: Error) -> Error {
         use ErrorKind::*;
         let kind = match error.kind {
-            Invalid | NotFound | Limit | Conflict | Restart(_) => return error,
+            Invalid | NotFound | Limit | Taken | Conflict | Restart(_) => return error,
             // It is the coordinator's token that was refused, not its caller's.
             Unauthenticated | Forbidden => Internal,
             kind => kind,

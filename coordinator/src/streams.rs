@@ -168,7 +168,7 @@ impl Coordinator {
         let states = everyone.states(name);
         // One shard with these settings means that this is a repeat.
         if !states.is_empty() && states.iter().all(|state| state.settings() != settings) {
-            return Err(Error::conflict(format!(
+            return Err(Error::taken(format!(
                 "stream {name:?} exists with other settings; use `stream update`"
             )));
         }

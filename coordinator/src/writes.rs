@@ -15,6 +15,8 @@ use crate::Coordinator;
 use crate::link::Link;
 use crate::roster::Roster;
 
+const MAX_IDEMPOTENCY_KEY_BYTES: usize = 200;
+
 impl Coordinator {
     pub async fn write(&self, request: pb::WriteRequest) -> Result<pb::WriteResponse> {
         let pb::WriteRequest { stream, events, idempotency_key, batch, id, shard_id, definition } =
@@ -151,14 +153,14 @@ fn first_silence(roster: &Roster) -> Error {
 
 /// The checkpoint lets the shard refuse a key that comes again with other events.
 fn id_for_key(key: String, batch: &Batch) -> Result<BatchId> {
-    if key.len() > 256 {
+    if key.len() > MAX_IDEMPOTENCY_KEY_BYTES {
         return Err(Error::invalid(format!(
-            "the idempotency key has {} bytes, past the limit of 256",
+            "the idempotency key has {} bytes, past the limit of {MAX_IDEMPOTENCY_KEY_BYTES}",
             key.len()
         )));
     }
     let checkpoint = xxh3_128(&batch.encode_to_vec()).to_le_bytes().to_vec().into();
-    Ok(BatchId { producer: key, checkpoint, ..BatchId::default() })
+    Ok(BatchId { producer: format!("key {key}"), checkpoint, ..BatchId::default() })
 }
 
 fn pack(events: Vec<pb::Event>) -> Result<Batch> {

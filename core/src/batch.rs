@@ -66,6 +66,10 @@ impl Batch {
         std::iter::once(&NO_LABELS).chain(&self.label_sets)
     }
 
+    pub fn missing(&self) -> u64 {
+        self.groups.iter().map(|group| group.missing).sum()
+    }
+
     pub fn byte_len(&self) -> usize {
         self.groups.iter().map(|group| group.counts().byte_len() + size_of::<Group>()).sum()
     }

@@ -18,7 +18,9 @@ pub enum ErrorKind {
     NotFound,
     /// The request is well formed, but would take a stream past a limit. Nothing was changed.
     Limit,
-    /// The request contradicts what is stored, or the shards contradict each other.
+    /// The name of a stream, a job or a write already stands for something else.
+    Taken,
+    /// The shards contradict each other, or another process holds what is needed.
     Conflict,
     /// A server cannot be reached or cannot write. A write may or may not have been counted.
     Unavailable,
@@ -53,6 +55,10 @@ impl Error {
 
     pub fn invalid(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Invalid, message)
+    }
+
+    pub fn taken(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Taken, message)
     }
 
     pub fn conflict(message: impl Into<String>) -> Self {

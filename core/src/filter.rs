@@ -8,12 +8,15 @@ use regex::bytes::Regex;
 
 use crate::error::{Error, Result, excerpt};
 
-pub fn compile_regex(pattern: &str) -> Result<Regex> {
-    Regex::new(pattern).map_err(|error| {
-        let report = error.to_string();
-        let cause = report.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        Error::invalid(format!("{} is not a regular expression: {cause}", excerpt(pattern)))
-    })
+fn compile_regex(pattern: &str) -> Result<Regex> {
+    Regex::new(pattern).map_err(|cause| bad_regex(pattern, &cause))
+}
+
+/// The library's report takes several lines, and the last has the cause.
+pub fn bad_regex(pattern: &str, cause: &regex::Error) -> Error {
+    let report = cause.to_string();
+    let cause = report.lines().last().unwrap_or_default().trim_start_matches("error: ");
+    Error::invalid(format!("{} is not a regular expression: {cause}", excerpt(pattern)))
 }
 
 /// The form in which names of fields and labels are compared when they are not equal as typed.

@@ -7,6 +7,7 @@
 //! only one; there are never more than three.
 
 use crate::counts::KeySpan;
+use crate::model::Counts;
 use crate::select::kth_largest;
 use crate::table::KeyHasher;
 
@@ -22,6 +23,15 @@ pub struct SievePass {
 }
 
 impl SievePass {
+    /// A pass that counts these keys, and the few that share their cells.
+    pub fn only(keys: &Counts) -> Self {
+        let mut pass = Sieve::new(keys.len()).sample();
+        let mask = pass.cells.len() - 1;
+        keys.spans()
+            .for_each(|span| pass.cells[pass.hasher.hash(&keys.keys, span) as usize & mask] = OPEN);
+        pass
+    }
+
     /// Adds every key to its cell, and hands on those in open cells.
     pub fn sift(&mut self, text: &[u8], spans: &[KeySpan], mut count: impl FnMut(&[KeySpan])) {
         let mask = self.cells.len() - 1;
@@ -65,15 +75,14 @@ impl Sieve {
         SievePass { cells: vec![0; self.sums.len()], hasher: KeyHasher::default() }
     }
 
-    /// Takes in the sums of a finished pass or sample, and returns their total.
-    pub fn observe(&mut self, shares: &[SievePass]) -> u64 {
+    /// Takes in the sums of a finished pass or sample.
+    pub fn observe(&mut self, shares: &[SievePass]) {
         self.sums.fill(0);
         for share in shares {
             for (sum, part) in self.sums.iter_mut().zip(share.sums()) {
                 *sum = sum.saturating_add(part);
             }
         }
-        self.sums.iter().fold(0, |total, &sum| total.saturating_add(sum))
     }
 
     /// The next pass, or `None` if the answer is proven. `kth_count` is the k-th count so far,
@@ -116,8 +125,8 @@ mod tests {
     use rand_distr::Zipf;
 
     use super::*;
+    use crate::CountTable;
     use crate::filter::KeyFilter;
-    use crate::{CountTable, Counts};
 
     /// Checks the top k against a plain count, and returns the passes and the keys counted.
     fn sift(events: &Counts, k: usize) -> (usize, usize) {
@@ -131,7 +140,7 @@ mod tests {
             sieve.next_pass(table.top(k, &all).get(k - 1).map_or(0, |it| it.count()))
         {
             pass.sift(&events.keys, &spans, |heavy| table.add_all(&events.keys, heavy));
-            assert_eq!(Ok(sieve.observe(&[pass])), events.validate(crate::limits::check_key));
+            sieve.observe(&[pass]);
         }
         let mut truth = CountTable::default();
         truth.add_counts(events);

@@ -8,10 +8,11 @@ use tonic::{Code, Status};
 
 const WINDOW_HEADER: &str = "shardtop-window";
 
-const CODES: [(ErrorKind, Code, Http); 10] = [
+const CODES: [(ErrorKind, Code, Http); 11] = [
     (ErrorKind::Invalid, Code::InvalidArgument, Http::BAD_REQUEST),
     (ErrorKind::NotFound, Code::NotFound, Http::NOT_FOUND),
     (ErrorKind::Limit, Code::OutOfRange, Http::UNPROCESSABLE_ENTITY),
+    (ErrorKind::Taken, Code::AlreadyExists, Http::CONFLICT),
     (ErrorKind::Conflict, Code::FailedPrecondition, Http::CONFLICT),
     (ErrorKind::Unavailable, Code::Unavailable, Http::SERVICE_UNAVAILABLE),
     (ErrorKind::Timeout, Code::DeadlineExceeded, Http::GATEWAY_TIMEOUT),

@@ -77,6 +77,19 @@ impl Checked {
         };
         Ok(Self { change, weights })
     }
+
+    /// Such an event would stand in no window until its time came.
+    pub fn refuse_future(self) -> Result<Self> {
+        let times =
+            self.change.batch().iter().flat_map(|it| &it.groups).filter_map(|it| it.time).max();
+        match times.filter(|&time| time > time::now() + MAX_FUTURE_SECONDS) {
+            None => Ok(self),
+            Some(time) => Err(Error::invalid(format!(
+                "an event's time, {}, is more than a day in the future; check its unit and the clocks",
+                time::format(time)
+            ))),
+        }
+    }
 }
 
 /// What is left to do once an admitted change is in the log.
@@ -182,7 +195,7 @@ impl Stream {
         if !conflicts {
             return Ok(());
         }
-        Err(Error::conflict(format!(
+        Err(Error::taken(format!(
             "stream {name:?} holds {}, and cannot take {}; write to another stream",
             describe(held.as_ref()),
             describe(given)
@@ -220,12 +233,6 @@ impl Stream {
         let mut latest_by_labels = vec![None; labels.len()];
         for (group, weight) in batch.groups.iter().zip(weights) {
             let time = group.time.unwrap_or(arrival);
-            if time > arrival + MAX_FUTURE_SECONDS {
-                return Err(Error::invalid(format!(
-                    "an event's time, {}, is more than a day in the future; check its unit and the clocks",
-                    time::format(time)
-                )));
-            }
             let width = if group.whole_hour || time < hours_before { HOUR } else { MINUTE };
             let bucket = (time >= horizon).then(|| Bucket::around(time, width));
             let latest = &mut latest_by_labels[group.label_set as usize];

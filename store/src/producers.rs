@@ -40,13 +40,13 @@ impl Producers {
                  64 KiB, and settled_below is not above the sequence number",
             ));
         }
-        let known = if id.epoch > 0 { &self.jobs } else { &self.writers };
-        let Some(Producer { progress, .. }) = known.get(&id.producer) else { return Ok(false) };
+        let known = self.jobs.get(&id.producer).or_else(|| self.writers.get(&id.producer));
+        let Some(Producer { progress, .. }) = known else { return Ok(false) };
         if id.epoch < progress.epoch {
             return Err(taken_over(&id.producer));
         }
         if id.sequence + 1 == progress.end() && id.checkpoint != progress.checkpoint {
-            return Err(Error::conflict(format!(
+            return Err(Error::taken(format!(
                 "{:?} has already been used for other events; give each write a key of its own",
                 id.producer
             )));
@@ -73,10 +73,12 @@ impl Producers {
         (progress.epoch, *last_seen) = (id.epoch, now);
     }
 
-    /// The job's progress. With an epoch, also shuts out every earlier run.
+    /// The job's progress. With an epoch, also shuts out every earlier run. A writer that had no
+    /// job can be finished as a job of its name.
     pub fn begin_job(&mut self, job: &str, epoch: u64, now: i64) -> Result<Progress> {
         if epoch > 0 {
-            let known = self.jobs.entry(job.into()).or_default();
+            let writer = self.writers.remove(job);
+            let known = self.jobs.entry(job.into()).or_insert_with(|| writer.unwrap_or_default());
             if epoch <= known.progress.epoch {
                 return Err(taken_over(job));
             }

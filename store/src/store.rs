@@ -47,6 +47,10 @@ impl Store {
         Self::start(Some(folder), manifest, memory_bytes)
     }
 
+    pub fn exists_in(path: &Path) -> bool {
+        path.join(crate::folder::MANIFEST).exists()
+    }
+
     /// A store that keeps nothing. What outgrows its memory goes to the system's temporary folder.
     pub fn temporary(memory_bytes: usize) -> Result<Self> {
         Self::start(None, Manifest::for_new_shard(), memory_bytes)
@@ -108,8 +112,10 @@ impl Store {
     /// Checks the change on this thread, and queues it. The future ends once the change is on the
     /// disk and in every later query; the change goes ahead whether or not the future is awaited.
     pub fn commit(&self, change: Change) -> impl Future<Output = Result<Receipt>> + use<> {
-        let queued =
-            Checked::new(change).map(|checked| self.ask(|reply| Request::Commit(checked, reply)));
+        let is_temporary = self.shared.folder.is_none();
+        let checked = Checked::new(change)
+            .and_then(|it| if is_temporary { Ok(it) } else { it.refuse_future() });
+        let queued = checked.map(|checked| self.ask(|reply| Request::Commit(checked, reply)));
         async { queued?.await }
     }
 

@@ -60,7 +60,7 @@ fn a_stream_keeps_its_first_definition() {
         commit(&store, Kind::Write(Write { batch: Some(batch([("k", 1)])), id: None, definition }))
     };
     defined("--field path").unwrap();
-    assert_eq!(defined("--field path --weight bytes").unwrap_err().kind, ErrorKind::Conflict);
+    assert_eq!(defined("--field path --weight bytes").unwrap_err().kind, ErrorKind::Taken);
     defined("--field path").unwrap();
 }
 
