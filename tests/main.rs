@@ -1,1 +1,15 @@
+//! shardtop as users meet it: the binary, real processes and the client.
+#![allow(clippy::unwrap_used)]
 
+mod bad_input;
+mod crashes;
+mod exactness;
+mod follow;
+mod formats;
+mod harness;
+mod jobs;
+mod members;
+mod output;
+mod real_data;
+mod streams;
+mod windows;
