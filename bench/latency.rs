@@ -35,8 +35,11 @@ async fn main() -> Result<(), Error> {
     let (mut times, mut answer) = (Vec::new(), None);
     for call in 0..calls {
         if after_write {
-            let events = vec![Event { key: format!("written before call {call}"), ..Default::default() }];
-            client.write(WriteRequest { stream: stream.clone(), events, ..Default::default() }).await?;
+            let events =
+                vec![Event { key: format!("written before call {call}"), ..Default::default() }];
+            client
+                .write(WriteRequest { stream: stream.clone(), events, ..Default::default() })
+                .await?;
         }
         let start = Instant::now();
         answer = Some(client.top(request.clone()).await?);
@@ -44,6 +47,9 @@ async fn main() -> Result<(), Error> {
     }
     let first = times[0];
     times.sort_by(f64::total_cmp);
-    println!("{}", serde_json::json!({"first_ms": first, "p50_ms": times[calls / 2], "answer": answer}));
+    println!(
+        "{}",
+        serde_json::json!({"first_ms": first, "p50_ms": times[calls / 2], "answer": answer})
+    );
     Ok(())
 }

@@ -61,6 +61,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 continue;
             }
             builder = builder.message_attribute(&path, "#[derive(serde::Serialize)]");
+            if message.field.iter().any(|field| field.name() == "groups") {
+                builder = builder.message_attribute(&path, "#[serde(remote = \"Self\")]");
+            }
             for field in message.field.iter().map(|field| field.name()) {
                 let qualified = format!("{name}.{field}");
                 let is_in =

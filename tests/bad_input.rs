@@ -52,7 +52,8 @@ fn a_server_that_is_down_is_named() {
 
 #[test]
 fn a_record_with_no_end_is_refused_long_before_it_is_all_read() {
-    let mut child = Sandbox::new().command("top").current_dir("/").stdin(Stdio::piped()).spawn().unwrap();
+    let mut child =
+        Sandbox::new().command("top").current_dir("/").stdin(Stdio::piped()).spawn().unwrap();
     let (mut stdin, megabyte) = (child.stdin.take().unwrap(), vec![b'x'; 1 << 20]);
     let taken = (0..2048).take_while(|_| stdin.write_all(&megabyte).is_ok()).count();
     assert!(taken <= 18, "{taken} MiB were read");
@@ -63,22 +64,45 @@ fn a_record_with_no_end_is_refused_long_before_it_is_all_read() {
 async fn calls_get_the_fitting_code() {
     let cluster = Cluster::new(2);
     cluster.put(0, "", "a\n");
-    let mut grpc = ShardTopClient::new(shardtop_proto::transport::remote(&cluster.coordinator.url).unwrap());
-    for (stream, k, code) in [("s", 0, Code::InvalidArgument), ("s", 100_001, Code::InvalidArgument), ("other", 1, Code::NotFound)] {
-        let request = TopRequest { scope: Some(Scope::of(stream)), k: Some(k), ..Default::default() };
+    let mut grpc =
+        ShardTopClient::new(shardtop_proto::transport::remote(&cluster.coordinator.url).unwrap());
+    for (stream, k, code) in [
+        ("s", 0, Code::InvalidArgument),
+        ("s", 100_001, Code::InvalidArgument),
+        ("other", 1, Code::NotFound),
+    ] {
+        let request =
+            TopRequest { scope: Some(Scope::of(stream)), k: Some(k), ..Default::default() };
         assert_eq!(grpc.top(request).await.unwrap_err().code(), code);
     }
-    let event = |key: &str, weight| Event { key: key.into(), weight: Some(weight), ..Default::default() };
-    let events = |second| WriteRequest { stream: "new".into(), events: vec![event("fine", 1), second], ..Default::default() };
+    let event =
+        |key: &str, weight| Event { key: key.into(), weight: Some(weight), ..Default::default() };
+    let events = |second| WriteRequest {
+        stream: "new".into(),
+        events: vec![event("fine", 1), second],
+        ..Default::default()
+    };
     let malformed = Batch::of(Counts { keys: b"abc"[..].into(), numbers: b"\x09\x01"[..].into() });
     for (request, code, cause) in [
         (events(event(&"x".repeat(65_537), 1)), Code::InvalidArgument, "64 KiB"),
         (events(event("k", -1)), Code::InvalidArgument, "event 2: the weight -1 is negative"),
         (events(event("k", i64::MAX)), Code::OutOfRange, "2^63"),
-        (events(Event { time: "soon".into(), ..event("k", 1) }), Code::InvalidArgument, "not a time"),
-        (events(Event { time: "2999-01-01".into(), ..event("k", 1) }), Code::InvalidArgument, "future"),
+        (
+            events(Event { time: "soon".into(), ..event("k", 1) }),
+            Code::InvalidArgument,
+            "not a time",
+        ),
+        (
+            events(Event { time: "2999-01-01".into(), ..event("k", 1) }),
+            Code::InvalidArgument,
+            "future",
+        ),
         (events(event(&"x".repeat(65 << 20), 1)), Code::OutOfRange, "67108864"),
-        (WriteRequest { stream: "new".into(), batch: Some(malformed), ..Default::default() }, Code::InvalidArgument, "malformed"),
+        (
+            WriteRequest { stream: "new".into(), batch: Some(malformed), ..Default::default() },
+            Code::InvalidArgument,
+            "malformed",
+        ),
     ] {
         let status = grpc.write(request).await.unwrap_err();
         assert!(status.code() == code && status.message().contains(cause), "{status:?}");
@@ -90,6 +114,7 @@ async fn calls_get_the_fitting_code() {
 async fn a_deadline_ends_a_call_to_a_server_that_hangs() {
     let cluster = Cluster::new(1);
     cluster.coordinator.process.signal("STOP");
-    let client = Client::new(&cluster.coordinator.url).unwrap().with_deadline(Duration::from_millis(200));
+    let client =
+        Client::new(&cluster.coordinator.url).unwrap().with_deadline(Duration::from_millis(200));
     assert_eq!(client.status(Default::default()).await.unwrap_err().kind, ErrorKind::Timeout);
 }

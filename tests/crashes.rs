@@ -24,7 +24,8 @@ async fn kills_at_random_moments_leave_the_counts_exact() {
         let (mut random, mut truth) = (StdRng::seed_from_u64(1), Truth::new());
         while !is_stopped.load(Relaxed) {
             for _ in 0..random.random_range(1..8000) {
-                let (key, weight) = (format!("key {}", random.random_range(0..300_000)), random.random_range(1..9));
+                let (key, weight) =
+                    (format!("key {}", random.random_range(0..300_000)), random.random_range(1..9));
                 writer.add(&key, weight).await.unwrap();
                 *truth.entry(key).or_default() += weight;
             }
@@ -38,7 +39,12 @@ async fn kills_at_random_moments_leave_the_counts_exact() {
         let at = random.random_range(0..2);
         cluster.shards[at].process.kill();
         let segments = |cluster: &Cluster| {
-            let names = cluster.sandbox.path(&at.to_string()).read_dir().unwrap().map(|it| it.unwrap().path());
+            let names = cluster
+                .sandbox
+                .path(&at.to_string())
+                .read_dir()
+                .unwrap()
+                .map(|it| it.unwrap().path());
             names.filter(|it| it.extension().is_some_and(|it| it == "seg")).collect::<Vec<_>>()
         };
         let left_behind = segments(&cluster);
@@ -50,7 +56,10 @@ async fn kills_at_random_moments_leave_the_counts_exact() {
     }
     stop.store(true, Relaxed);
     let truth = writing.await.unwrap();
-    println!("{kills} kills, {unfinished_segments} in a flush or a merge; weight {}", truth.values().sum::<u64>());
+    println!(
+        "{kills} kills, {unfinished_segments} in a flush or a merge; weight {}",
+        truth.values().sum::<u64>()
+    );
     assert!(cluster.run("export -s s").counts() == truth);
 }
 
@@ -63,7 +72,14 @@ async fn a_write_that_is_sent_again_after_a_kill_counts_once() {
         idempotency_key: "order-1".into(),
         ..Default::default()
     };
-    assert!(!Client::new(&cluster.coordinator.url).unwrap().write(request("a")).await.unwrap().duplicate);
+    assert!(
+        !Client::new(&cluster.coordinator.url)
+            .unwrap()
+            .write(request("a"))
+            .await
+            .unwrap()
+            .duplicate
+    );
     (0..3).for_each(|shard| cluster.restart_shard(shard));
     let other = cluster.sandbox.server(&coordinator_of(cluster.shards.iter().rev()));
     let client = Client::new(&other.url).unwrap();
@@ -77,12 +93,17 @@ fn after_a_failed_write_a_shard_answers_but_takes_no_more() {
     let sandbox = Sandbox::new();
     // A limit on the size of files fails a write as a full disk does.
     let mut limited = Command::new("sh");
-    let shard = format!("trap '' XFSZ; ulimit -f 200; exec {BINARY} shard --data d --listen {}", free_address());
+    let shard = format!(
+        "trap '' XFSZ; ulimit -f 200; exec {BINARY} shard --data d --listen {}",
+        free_address()
+    );
     limited.args(["-c", &shard]).current_dir(sandbox.path(""));
     let mut shard = Server::start(limited);
-    let run = |args: &str, input: &str, url: &str| sandbox.pipe(&format!("{args} --server {url}"), input);
+    let run =
+        |args: &str, input: &str, url: &str| sandbox.pipe(&format!("{args} --server {url}"), input);
     run("ingest -s s", "kept\n", &shard.url).ok();
-    run("ingest -s s --retry-for 100ms", &zipf_lines(1, 50_000, 1_000_000), &shard.url).fails(1, &[".log", "no writes"]);
+    run("ingest -s s --retry-for 100ms", &zipf_lines(1, 50_000, 1_000_000), &shard.url)
+        .fails(1, &[".log", "no writes"]);
     run("ingest -s s", "refused\n", &shard.url).fails(1, &["no writes"]);
     assert_eq!(run("export -s s", "", &shard.url).ok(), "1\tkept\n");
     assert!(run("status", "", &shard.url).fails(1, &[]).stdout.contains("read-only"));

@@ -24,9 +24,15 @@ fn one_round_gives_bounds_and_the_default_gives_the_truth() {
     });
     assert_eq!(guess.json(), expected);
     let answer = cluster.run("top -s s -k 1 --shard-size 2 --json").json();
-    assert_eq!((buckets(&answer), &answer["exact"], &answer["distinct"]), (vec![("X", 13)], &json!(true), &json!(null)));
+    assert_eq!(
+        (buckets(&answer), &answer["exact"], &answer["distinct"]),
+        (vec![("X", 13)], &json!(true), &json!(null))
+    );
     assert_eq!(cluster.run("count -s s --key X --key none").ok(), "13\tX\n0\tnone\n");
-    assert_eq!(cluster.run("count -s s --key X --approx --json").json()["buckets"][0]["upper_bound"], 13);
+    assert_eq!(
+        cluster.run("count -s s --key X --approx --json").json()["buckets"][0]["upper_bound"],
+        13
+    );
 }
 
 #[test]
@@ -51,7 +57,10 @@ fn a_file_a_pipe_and_a_stream_give_the_same_answer() {
         for answer in answers.map(Outcome::json) {
             assert_eq!(buckets(&answer), expected);
             assert_eq!(answer["total"], 700_000);
-            assert_eq!(answer["sum_other_doc_count"], 700_000 - expected.iter().map(|it| it.1).sum::<u64>());
+            assert_eq!(
+                answer["sum_other_doc_count"],
+                700_000 - expected.iter().map(|it| it.1).sum::<u64>()
+            );
             assert_eq!(answer["omitted_upper_bound"], expected[k - 1].1);
         }
     }
@@ -64,10 +73,15 @@ fn a_file_a_pipe_and_a_stream_give_the_same_answer() {
 #[test]
 fn a_few_hundred_different_keys_are_counted_to_the_last() {
     let cluster = Cluster::new(3);
-    (0..3).for_each(|shard| cluster.put_counts(shard, (shard * 150..shard * 150 + 303).map(|key| (key.to_string(), 1))));
+    (0..3).for_each(|shard| {
+        cluster.put_counts(shard, (shard * 150..shard * 150 + 303).map(|key| (key.to_string(), 1)))
+    });
     assert_eq!(cluster.run("distinct -s s --json").json()["estimate"], 603);
     let once_each: String = (0..40_000).map(|key| format!("{key}\n")).collect();
-    assert!(cluster.sandbox.pipe("distinct --json", once_each).json()["upper"].as_u64().unwrap() <= 40_000);
+    assert!(
+        cluster.sandbox.pipe("distinct --json", once_each).json()["upper"].as_u64().unwrap()
+            <= 40_000
+    );
 }
 
 #[test]
@@ -78,8 +92,15 @@ fn weights_are_exact_up_to_their_limit_and_refused_past_it() {
     cluster.put_counts(0, [("big", 1 << 62)]);
     let before = cluster.run("top -s s --json").json();
     assert_eq!(before["total"], (1u64 << 62) + 4_999_950_000);
-    let ingest = format!("ingest -s s --format csv -f key --weight n --server {}", cluster.shards[0].url);
-    for (weight, cause) in [("4611686018427387904", "2^63"), ("-1", "negative"), ("0.5", "whole"), ("NaN", "finite"), ("inf", "finite")] {
+    let ingest =
+        format!("ingest -s s --format csv -f key --weight n --server {}", cluster.shards[0].url);
+    for (weight, cause) in [
+        ("4611686018427387904", "2^63"),
+        ("-1", "negative"),
+        ("0.5", "whole"),
+        ("NaN", "finite"),
+        ("inf", "finite"),
+    ] {
         cluster.sandbox.pipe(&ingest, format!("key,n\nnew,1\nbig,{weight}\n")).fails(2, &[cause]);
     }
     assert_eq!(cluster.run("top -s s --json").json(), before);
@@ -93,7 +114,11 @@ fn weights_are_exact_up_to_their_limit_and_refused_past_it() {
 fn five_million_single_keys_are_ranked_in_flat_memory() {
     let cluster = Cluster::new(5);
     for shard in 0..5 {
-        cluster.put(shard, "", (0..1_000_000).map(|key| format!("key-{:07}\n", key * 5 + shard)).collect::<String>());
+        cluster.put(
+            shard,
+            "",
+            (0..1_000_000).map(|key| format!("key-{:07}\n", key * 5 + shard)).collect::<String>(),
+        );
     }
     let answer = cluster.run("top -s s --json").json();
     let expected: Vec<String> = (0..10).map(|key| format!("key-{key:07}")).collect();
@@ -121,7 +146,12 @@ async fn under_writes_each_count_lies_between_those_at_the_start_and_the_end() {
             done.store(round, SeqCst);
         }
     });
-    let request = TopRequest { scope: Some(Scope::of("s")), k: Some(20), shard_size: Some(20), ..Default::default() };
+    let request = TopRequest {
+        scope: Some(Scope::of("s")),
+        k: Some(20),
+        shard_size: Some(20),
+        ..Default::default()
+    };
     while !writing.is_finished() {
         let least = acknowledged.load(SeqCst);
         let answer = client.top(request.clone()).await.unwrap();

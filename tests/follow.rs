@@ -94,7 +94,8 @@ fn rotations_while_it_is_down_lose_nothing() {
     catch_up(&log);
 
     log.write("app.log");
-    let packed = zstd::encode_all(fs::File::open(log.cluster.sandbox.path("app.log")).unwrap(), 1).unwrap();
+    let packed =
+        zstd::encode_all(fs::File::open(log.cluster.sandbox.path("app.log")).unwrap(), 1).unwrap();
     log.cluster.sandbox.write("app.log.3.zst", packed);
     log.cluster.sandbox.write("app.log", "");
     (0..4).for_each(|_| log.write("app.log"));
@@ -113,7 +114,12 @@ fn a_gap_that_cannot_be_avoided_is_reported() {
     let follower = log.cluster.spawn(FOLLOW);
     log.is_counted();
     follower.signal("INT");
-    assert!(follower.finish().stderr.contains("any lines after line 50 of the old file are not counted"));
+    assert!(
+        follower
+            .finish()
+            .stderr
+            .contains("any lines after line 50 of the old file are not counted")
+    );
 }
 
 #[test]
@@ -126,7 +132,8 @@ fn a_table_keeps_its_header_across_restarts_and_a_pipe_is_sent_as_it_comes() {
         eventually(|| cluster.run("export -s s").stdout == expected);
     }
     let ingest = format!("ingest -s piped --follow --server {}", cluster.coordinator.url);
-    let mut follower = Process(Some(cluster.sandbox.command(&ingest).stdin(Stdio::piped()).spawn().unwrap()));
+    let mut follower =
+        Process(Some(cluster.sandbox.command(&ingest).stdin(Stdio::piped()).spawn().unwrap()));
     for count in 1..=2 {
         follower.0.as_mut().unwrap().stdin.as_mut().unwrap().write_all(b"a\n").unwrap();
         eventually(|| cluster.run("export -s piped").stdout == format!("{count}\ta\n"));

@@ -24,7 +24,9 @@ fn a_table_reads_the_same_however_it_was_saved() {
     };
     let times = |spell: [&str; 4]| {
         let dates = ["03-01", "03-02", "03-25", "04-14"].into_iter().zip(spell);
-        dates.fold(clean.to_owned(), |text, (date, spelling)| text.replace(&format!("2024-{date}T10:00:00Z"), spelling))
+        dates.fold(clean.to_owned(), |text, (date, spelling)| {
+            text.replace(&format!("2024-{date}T10:00:00Z"), spelling)
+        })
     };
     let variants: Vec<Vec<u8>> = vec![
         clean.into(),
@@ -42,13 +44,18 @@ fn a_table_reads_the_same_however_it_was_saved() {
         format!("Sales, by city\ncity\n\n{clean}").into(),
         clean.replace("when,city,sales", "\"When\", CITY ,\" Sales\"").into(),
         clean.replace("Oslo,7\n", "Oslo,7,,\nwhen,city,sales\n").into(),
-        times(["2024-03-01 10:00:00", "2024-03-02", "25/Mar/2024:10:00:00 +0000", "1713088800"]).into(),
+        times(["2024-03-01 10:00:00", "2024-03-02", "25/Mar/2024:10:00:00 +0000", "1713088800"])
+            .into(),
         times(["1709287200000", "02.03.2024", "3/25/2024 10:00 AM", "2024/04/14"]).into(),
         [gzip(&clean.as_bytes()[..50]), gzip(&clean.as_bytes()[50..])].concat(),
         zstd::encode_all(clean.as_bytes(), 1).unwrap(),
     ];
     for variant in variants {
-        let answer = ask("in.csv", &variant, "top -f city --weight sales --time when --from 2024-03-01 --to 2024-04-01");
+        let answer = ask(
+            "in.csv",
+            &variant,
+            "top -f city --weight sales --time when --from 2024-03-01 --to 2024-04-01",
+        );
         assert_eq!(answer.ok(), "1230 Zürich|7 Oslo", "{}", String::from_utf8_lossy(&variant));
     }
 }
@@ -59,8 +66,18 @@ fn what_is_ambiguous_or_unreadable_names_the_line_and_the_way_out() {
     for (name, content, args, causes) in [
         ("a.csv", &b"k,v\na,03/04/2020\n"[..], by_time, &["a.csv, line 2", "--date-order"][..]),
         ("a.csv", b"k,v\na,\"1,234\"\n", "top -f k --weight v", &["line 2", "--decimal"]),
-        ("a.csv", b"k,v\na,1\n\"b\nc\",2\nd,3,4\n", "top -f k", &["line 5", "3 cells", "--skip-bad"]),
-        ("a.csv", b"k,v\n\"a,1\nb,\"2\"\n", "top -f k", &["line 2", "closing quote", "--no-quotes"]),
+        (
+            "a.csv",
+            b"k,v\na,1\n\"b\nc\",2\nd,3,4\n",
+            "top -f k",
+            &["line 5", "3 cells", "--skip-bad"],
+        ),
+        (
+            "a.csv",
+            b"k,v\n\"a,1\nb,\"2\"\n",
+            "top -f k",
+            &["line 2", "closing quote", "--no-quotes"],
+        ),
         ("a.csv", b"k,v\nOslo,1\n", "top -f Oslo", &["no field \"Oslo\"", "\"k\", \"v\""]),
         ("a.csv", b"k,k\na,b\n", "top -f k", &["both called"]),
         ("a.csv", b"k,v\na,1\n", "top -f k --last 1h", &["--time"]),
@@ -69,19 +86,32 @@ fn what_is_ambiguous_or_unreadable_names_the_line_and_the_way_out() {
         ("a.txt", b"a\n", "top -f k", &["--format"]),
         ("a.gz", b"\x1f\x8b\x08\0\0\0\0\0\0\x03\x4b", "top", &["cannot read a.gz"]),
         ("a.jsonl", b"{\"k\":1}\n{\"k\":2,\"v\":\n", "top -f k", &["line 2", "JSON"]),
-        ("a.jsonl", b"{\"a\":{\"b\":1},\"c\":[2]}\n", "top -f a.x", &["no field \"a.x\"", "\"a.b\", \"c\""]),
+        (
+            "a.jsonl",
+            b"{\"a\":{\"b\":1},\"c\":[2]}\n",
+            "top -f a.x",
+            &["no field \"a.x\"", "\"a.b\", \"c\""],
+        ),
         ("a.log", b"something else\n", "top -f path", &["line 1", "log format"]),
         ("a.log", b"something else\n", "top -f page", &["no field \"page\"", "\"referrer\""]),
     ] {
         ask(name, content, args).fails(2, causes);
     }
-    assert_eq!(ask("a.csv", "k,v\na,03/04/2020\n", &format!("{by_time} --to 2020-04-01 --date-order mdy")).ok(), "1 a");
+    assert_eq!(
+        ask("a.csv", "k,v\na,03/04/2020\n", &format!("{by_time} --to 2020-04-01 --date-order mdy"))
+            .ok(),
+        "1 a"
+    );
     assert_eq!(ask("a.txt", b"Z\xfcrich\n", "top --encoding windows-1252").ok(), "1 Zürich");
 }
 
 #[test]
 fn bad_records_can_be_skipped_and_missing_ones_are_counted() {
-    let outcome = ask("a.csv", b"k,n\na,1\nb,x\n\xff,1\n,5\nc,\nd\na,2\n", "top -f k --weight n --skip-bad --json");
+    let outcome = ask(
+        "a.csv",
+        b"k,n\na,1\nb,x\n\xff,1\n,5\nc,\nd\na,2\n",
+        "top -f k --weight n --skip-bad --json",
+    );
     assert!(outcome.stderr.contains("skipped 2 bad records, such as a.csv, line 3"), "{outcome:?}");
     let answer = outcome.json();
     assert_eq!((buckets(&answer), &answer["missing"]), (vec![("a", 3)], &json!(3)));
@@ -95,9 +125,15 @@ fn json_paths_reach_into_objects_and_arrays() {
     assert_eq!(ask("a.jsonl", lines, "top -f user.name").ok(), "2 aé");
     assert_eq!(ask("a.jsonl", lines, "top -f user.tags --weight n").ok(), "55 x|5 y");
     assert_eq!(ask("a.jsonl", lines, "top -f items.id").ok(), "1 1|1 2.50|1 true");
-    assert_eq!(ask("a.jsonl", lines, "top -f user.tags --where n<10 --where user.name~é").ok(), "1 x|1 y");
+    assert_eq!(
+        ask("a.jsonl", lines, "top -f user.tags --where n<10 --where user.name~é").ok(),
+        "1 x|1 y"
+    );
     let compound = ask("a.jsonl", lines, "top -f user.name -f user.tags --json").json();
-    assert_eq!((&compound["buckets"][0]["key_parts"], &compound["missing"]), (&json!(["aé", "x"]), &json!(1)));
+    assert_eq!(
+        (&compound["buckets"][0]["key_parts"], &compound["missing"]),
+        (&json!(["aé", "x"]), &json!(1))
+    );
 }
 
 #[test]
@@ -133,7 +169,10 @@ fn words_are_found_in_any_script() {
         ("ภาษาไทยภาษา", "2 ภาษา|1 ไทย"),
     ] {
         assert_eq!(ask("a.txt", text, "top --words").ok(), expected);
-        assert_eq!(ask("a.jsonl", json!({"t": text}).to_string(), "top --words -f t").ok(), expected);
+        assert_eq!(
+            ask("a.jsonl", json!({"t": text}).to_string(), "top --words -f t").ok(),
+            expected
+        );
     }
 }
 
@@ -141,7 +180,10 @@ fn words_are_found_in_any_script() {
 fn a_phrase_crosses_no_record_and_no_sentence() {
     let text = "War and peace. War and\npeace, war";
     assert_eq!(ask("a.txt", text, "top --ngrams 2").ok(), "2 war and|1 and peace|1 peace war");
-    assert_eq!(ask("a.txt", text, "top --ngrams 1..3 --stop-words en").ok(), "1 3 war|1 2 peace|2 1 peace war|3 1 war and peace");
+    assert_eq!(
+        ask("a.txt", text, "top --ngrams 1..3 --stop-words en").ok(),
+        "1 3 war|1 2 peace|2 1 peace war|3 1 war and peace"
+    );
     let sandbox = Sandbox::new();
     sandbox.write("stop.txt", "\u{feff}# mine\r\nWAR\r\nand\r\n");
     assert_eq!(sandbox.pipe("top --words --stop-words stop.txt", text).ok(), "2\tpeace\n");
@@ -159,9 +201,16 @@ fn wherever_threads_cut_a_file_the_counts_are_the_same() {
         };
         let rows: Vec<[String; 2]> = (0..60_000).map(|_| [cell(100_000), cell(4)]).collect();
         let mut writer = csv::Writer::from_path(sandbox.path("in.csv")).unwrap();
-        writer.write_record(["other", "key"]).and_then(|()| rows.iter().try_for_each(|row| writer.write_record(row))).unwrap();
+        writer
+            .write_record(["other", "key"])
+            .and_then(|()| rows.iter().try_for_each(|row| writer.write_record(row)))
+            .unwrap();
         drop(writer);
         let answer = sandbox.run("top -k 5000 -f key --json in.csv").json();
-        assert_eq!(buckets(&answer), true_top(&tally(rows.iter().map(|row| &row[1])), 5000), "seed {seed}");
+        assert_eq!(
+            buckets(&answer),
+            true_top(&tally(rows.iter().map(|row| &row[1])), 5000),
+            "seed {seed}"
+        );
     }
 }

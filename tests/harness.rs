@@ -28,7 +28,8 @@ pub struct Outcome {
 impl Outcome {
     pub fn of(child: Child) -> Self {
         let output = child.wait_with_output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
         Self { status: output.status.code(), stdout, stderr }
     }
 
@@ -46,7 +47,9 @@ impl Outcome {
     /// Lines of count and key.
     #[track_caller]
     pub fn counts(self) -> Truth {
-        let entry = |line: &str| line.split_once('\t').map(|(count, key)| (key.into(), count.parse().unwrap()));
+        let entry = |line: &str| {
+            line.split_once('\t').map(|(count, key)| (key.into(), count.parse().unwrap()))
+        };
         self.ok().lines().map(|line| entry(line).unwrap()).collect()
     }
 
@@ -79,7 +82,9 @@ impl Sandbox {
     /// The arguments are split at spaces, and `␣` stands for a space within one.
     pub fn command(&self, args: &str) -> Command {
         let mut command = Command::new(BINARY);
-        command.args(args.split_whitespace().map(|arg| arg.replace('␣', " "))).current_dir(self.path(""));
+        command
+            .args(args.split_whitespace().map(|arg| arg.replace('␣', " ")))
+            .current_dir(self.path(""));
         command.env_clear().stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -162,12 +167,15 @@ pub struct Server {
 impl Server {
     pub fn start(mut command: Command) -> Self {
         let log = tempfile::NamedTempFile::new().unwrap();
-        let mut child = command.stdout(Stdio::piped()).stderr(log.reopen().unwrap()).spawn().unwrap();
+        let mut child =
+            command.stdout(Stdio::piped()).stderr(log.reopen().unwrap()).spawn().unwrap();
         let mut line = String::new();
         BufReader::new(child.stdout.take().unwrap()).read_line(&mut line).unwrap();
         let process = Process(Some(child));
         let url = line.trim().strip_prefix("listening on ");
-        let url = url.unwrap_or_else(|| panic!("{command:?}: {}", std::fs::read_to_string(log.path()).unwrap()));
+        let url = url.unwrap_or_else(|| {
+            panic!("{command:?}: {}", std::fs::read_to_string(log.path()).unwrap())
+        });
         Self { process, url: url.into() }
     }
 
@@ -198,7 +206,9 @@ impl Cluster {
 
     pub fn with_flags(shards: usize, shard_flags: &str) -> Self {
         let sandbox = Sandbox::new();
-        let shards: Vec<_> = (0..shards).map(|at| sandbox.server(&format!("shard --data {at} {shard_flags}"))).collect();
+        let shards: Vec<_> = (0..shards)
+            .map(|at| sandbox.server(&format!("shard --data {at} {shard_flags}")))
+            .collect();
         let coordinator = sandbox.server(&coordinator_of(&shards));
         let cluster = Self { shards, coordinator, sandbox, shard_flags: shard_flags.into() };
         cluster.run("status").ok();
@@ -215,11 +225,18 @@ impl Cluster {
 
     /// Sends lines to one shard's stream `s`.
     pub fn put(&self, shard: usize, flags: &str, lines: impl AsRef<[u8]>) {
-        self.sandbox.pipe(&format!("ingest -s s {flags} --server {}", self.shards[shard].url), lines).ok();
+        self.sandbox
+            .pipe(&format!("ingest -s s {flags} --server {}", self.shards[shard].url), lines)
+            .ok();
     }
 
-    pub fn put_counts<K: AsRef<str>>(&self, shard: usize, counts: impl IntoIterator<Item = (K, u64)>) {
-        let rows: String = counts.into_iter().map(|(key, count)| format!("{},{count}\n", key.as_ref())).collect();
+    pub fn put_counts<K: AsRef<str>>(
+        &self,
+        shard: usize,
+        counts: impl IntoIterator<Item = (K, u64)>,
+    ) {
+        let rows: String =
+            counts.into_iter().map(|(key, count)| format!("{},{count}\n", key.as_ref())).collect();
         self.put(shard, "--format csv -f key --weight n", format!("key,n\n{rows}"));
     }
 
@@ -232,12 +249,15 @@ impl Cluster {
 
     pub fn restart_coordinator(&mut self) {
         self.coordinator.process.kill();
-        self.coordinator = self.sandbox.server_at(&coordinator_of(&self.shards), &self.coordinator.address());
+        self.coordinator =
+            self.sandbox.server_at(&coordinator_of(&self.shards), &self.coordinator.address());
     }
 }
 
 pub fn coordinator_of<'a>(shards: impl IntoIterator<Item = &'a Server>) -> String {
-    shards.into_iter().fold("coordinator".into(), |args, shard| format!("{args} --shard {}", shard.url))
+    shards
+        .into_iter()
+        .fold("coordinator".into(), |args, shard| format!("{args} --shard {}", shard.url))
 }
 
 /// The keys and counts of an answer in JSON.
@@ -261,8 +281,11 @@ pub fn tally<K: Into<String>>(keys: impl IntoIterator<Item = K>) -> Truth {
 
 /// Lines of a skewed distribution with a long tail.
 pub fn zipf_lines(seed: u64, lines: usize, keys: u32) -> String {
-    let (mut random, zipf) = (StdRng::seed_from_u64(seed), rand_distr::Zipf::new(keys.into(), 0.9).unwrap());
-    (0..lines).map(|_| format!("/some/long/path/to/page/{}\n", zipf.sample(&mut random) as f64)).collect()
+    let (mut random, zipf) =
+        (StdRng::seed_from_u64(seed), rand_distr::Zipf::new(keys.into(), 0.9).unwrap());
+    (0..lines)
+        .map(|_| format!("/some/long/path/to/page/{}\n", zipf.sample(&mut random) as f64))
+        .collect()
 }
 
 /// Waits for something that must come about; the limit only keeps a failure from hanging.
@@ -276,6 +299,7 @@ pub fn eventually(mut is_so: impl FnMut() -> bool) {
 }
 
 pub fn test_data(name: &str) -> String {
-    let folder = std::env::var("SHARDTOP_TEST_DATA").expect("SHARDTOP_TEST_DATA names the folder of real inputs");
+    let folder = std::env::var("SHARDTOP_TEST_DATA")
+        .expect("SHARDTOP_TEST_DATA names the folder of real inputs");
     Path::new(&folder).join(name).canonicalize().unwrap().display().to_string().replace(' ', "␣")
 }

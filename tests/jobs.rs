@@ -16,8 +16,17 @@ fn a_job_that_was_killed_is_finished_by_running_it_again() {
     let lines = zipf_lines(1, 1_500_000, 100_000);
     cluster.sandbox.write("in.txt", &lines);
     let ingest = format!("ingest -s s --job nightly --server {}", cluster.coordinator.url);
-    let mut first = Process(Some(cluster.sandbox.command(&ingest).stdin(Stdio::piped()).spawn().unwrap()));
-    first.0.as_mut().unwrap().stdin.as_mut().unwrap().write_all(&lines.as_bytes()[..20 << 20]).unwrap();
+    let mut first =
+        Process(Some(cluster.sandbox.command(&ingest).stdin(Stdio::piped()).spawn().unwrap()));
+    first
+        .0
+        .as_mut()
+        .unwrap()
+        .stdin
+        .as_mut()
+        .unwrap()
+        .write_all(&lines.as_bytes()[..20 << 20])
+        .unwrap();
     eventually(|| total(&cluster) > 0);
     first.kill();
     (0..3).for_each(|shard| cluster.restart_shard(shard));
@@ -39,7 +48,8 @@ fn an_ingest_without_a_job_says_how_to_finish() {
     let cluster = Cluster::new(2);
     let [before, after] = [1, 2].map(|seed| zipf_lines(seed, 400_000, 1000));
     cluster.sandbox.write("in.txt", [before.as_bytes(), b"\xff\n", after.as_bytes()].concat());
-    let stopped = cluster.run("ingest -s s in.txt").fails(2, &["line 400001", "was counted", "--job run-"]);
+    let stopped =
+        cluster.run("ingest -s s in.txt").fails(2, &["line 400001", "was counted", "--job run-"]);
     let counted = stopped.stderr.split("a weight of ").nth(1).unwrap().split(' ').next().unwrap();
     assert_eq!(counted.replace(',', "").parse(), Ok(total(&cluster)));
     let job = stopped.stderr.split_whitespace().last().unwrap();

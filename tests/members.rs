@@ -18,10 +18,15 @@ fn a_shard_that_is_down_fails_the_query_by_name_unless_a_partial_answer_will_do(
         let cluster = filled();
         cluster.shards[0].process.signal(signal);
         cluster.run("top -s s --timeout 2s").fails(1, &[&cluster.shards[0].url]);
-        let partial = cluster.run("top -s s --allow-partial --json --timeout 3s").fails(3, &["partial", &cluster.shards[0].url]);
+        let partial = cluster
+            .run("top -s s --allow-partial --json --timeout 3s")
+            .fails(3, &["partial", &cluster.shards[0].url]);
         let answer: serde_json::Value = serde_json::from_str(&partial.stdout).unwrap();
         let bucket = json!({"key": "B", "doc_count": 7, "doc_count_error_upper_bound": null, "upper_bound": null, "certain": false});
-        assert_eq!((&answer["buckets"], &answer["exact"], &answer["omitted_upper_bound"]), (&json!([bucket]), &json!(false), &json!(null)));
+        assert_eq!(
+            (&answer["buckets"], &answer["exact"], &answer["omitted_upper_bound"]),
+            (&json!([bucket]), &json!(false), &json!(null))
+        );
         assert_eq!(answer["shards"]["failed"][0]["shard"], cluster.shards[0].url);
     }
 }
@@ -51,7 +56,10 @@ fn a_list_of_shards_that_would_give_wrong_counts_is_refused() {
     ] {
         let coordinator = cluster.sandbox.server(&args);
         for question in ["top -s s", "top -s s --allow-partial", "status"] {
-            cluster.sandbox.run(&format!("{question} --server {}", coordinator.url)).fails(1, &[cause]);
+            cluster
+                .sandbox
+                .run(&format!("{question} --server {}", coordinator.url))
+                .fails(1, &[cause]);
         }
     }
     cluster.sandbox.run(&format!("top -s s --server {}", b.url)).fails(1, &["only a part"]);

@@ -11,7 +11,10 @@ fn war_and_peace() -> [String; 5] {
 }
 
 fn only_in<'a>(answer: &'a Value, other: &Value) -> Vec<(&'a str, u64)> {
-    buckets(answer).into_iter().filter(|(key, _)| buckets(other).iter().all(|it| it.0 != *key)).collect()
+    buckets(answer)
+        .into_iter()
+        .filter(|(key, _)| buckets(other).iter().all(|it| it.0 != *key))
+        .collect()
 }
 
 #[test]
@@ -27,18 +30,31 @@ fn war_and_peace_on_five_shards_and_in_five_files() {
     assert_eq!(true_top(&truth, 20)[17..], [("сказал", 2001), ("так", 1978), ("по", 1921)]);
     for subject in ["-s s".into(), format!("--words {}", files.join(" "))] {
         for (flags, k, error, lost, instead) in [
-            ("--shard-size 20", 20, 2060, &[("так", 1978), ("по", 1921)][..], &[("за", 1018), ("из", 884)][..]),
+            (
+                "--shard-size 20",
+                20,
+                2060,
+                &[("так", 1978), ("по", 1921)][..],
+                &[("за", 1018), ("из", 884)][..],
+            ),
             ("", 20, 1035, &[], &[]),
             ("", 100, 312, &[("ежели", 473), ("граф", 464)], &[("может", 457), ("раз", 451)]),
         ] {
-            let [exact, guess] = ["", "--one-round"].map(|mode| cluster.run(&format!("top -k {k} {flags} {mode} {subject} --json")).json());
+            let [exact, guess] = ["", "--one-round"].map(|mode| {
+                cluster.run(&format!("top -k {k} {flags} {mode} {subject} --json")).json()
+            });
             assert_eq!(buckets(&exact), true_top(&truth, k));
             assert_eq!(guess["doc_count_error_upper_bound"], error);
-            assert_eq!((only_in(&exact, &guess), only_in(&guess, &exact)), (lost.into(), instead.into()));
+            assert_eq!(
+                (only_in(&exact, &guess), only_in(&guess, &exact)),
+                (lost.into(), instead.into())
+            );
             assert!(error != 1035 || buckets(&guess).contains(&("сказал", 1938)));
             let [all, first] = [&exact, &guess].map(|it| it["entries_sent"].as_u64().unwrap());
             println!("k {k} {flags}: {} rounds, {all} entries against {first}", exact["rounds"]);
-            assert!(exact["rounds"].as_u64().unwrap() <= 3 && (!flags.is_empty() || all < 2 * first));
+            assert!(
+                exact["rounds"].as_u64().unwrap() <= 3 && (!flags.is_empty() || all < 2 * first)
+            );
         }
     }
 }
@@ -49,7 +65,12 @@ fn the_access_log_and_the_edits_from_the_file_and_through_a_stream() {
     let cluster = Cluster::new(2);
     let jar = "/files/logstash/logstash-1.3.2-monolithic.jar";
     let cases = [
-        ("access.log", "-f path", &[("/favicon.ico", 807), ("/", 575), ("/style2.css", 546)][..], 0),
+        (
+            "access.log",
+            "-f path",
+            &[("/favicon.ico", 807), ("/", 575), ("/style2.css", 546)][..],
+            0,
+        ),
         ("access.log", "-f path --where status=404", &[(jar, 61)], 0),
         ("wikipedia-edits.jsonl", "-f country", &[("US", 106), ("GB", 54), ("RU", 44)], 7082),
         ("wikipedia-edits.jsonl", "-f page.namespace", &[("Main", 6317)], 0),
@@ -72,11 +93,15 @@ fn the_access_log_and_the_edits_from_the_file_and_through_a_stream() {
 #[ignore = "needs SHARDTOP_TEST_DATA"]
 fn every_csv_spectrum_file_reads_right() {
     let (sandbox, folder) = (Sandbox::new(), test_data("csv-spectrum"));
-    let names: Vec<_> = std::fs::read_dir(format!("{folder}/csvs")).unwrap().map(|it| it.unwrap().path()).collect();
+    let names: Vec<_> =
+        std::fs::read_dir(format!("{folder}/csvs")).unwrap().map(|it| it.unwrap().path()).collect();
     assert_eq!(names.len(), 11);
     for file in names {
-        let expected = std::fs::read(format!("{folder}/json/{}.json", file.file_stem().unwrap().display())).unwrap();
-        let rows: Vec<std::collections::BTreeMap<String, String>> = serde_json::from_slice(&expected).unwrap();
+        let expected =
+            std::fs::read(format!("{folder}/json/{}.json", file.file_stem().unwrap().display()))
+                .unwrap();
+        let rows: Vec<std::collections::BTreeMap<String, String>> =
+            serde_json::from_slice(&expected).unwrap();
         for column in rows[0].keys() {
             let answer = sandbox.run(&format!("top -f {column} --json {}", file.display())).json();
             let values = rows.iter().map(|row| &row[column]).filter(|value| !value.is_empty());
@@ -104,13 +129,24 @@ fn the_headlines_trend_from_the_file_and_from_three_shards() {
             ("--from 2016-06-23 --to 2016-06-30", "16\t1\t46.3\tbrexit\n10\t2\t23.5\teu\n"),
             ("--from 2016-03-09 --to 2016-03-16", "10\t0\t33.5\talphago\n7\t0\t23.4\tsedol\n"),
         ] {
-            assert_eq!(cluster.run(&format!("trending -k 2 {window} --baseline 28d {subject}")).ok(), expected);
+            assert_eq!(
+                cluster.run(&format!("trending -k 2 {window} --baseline 28d {subject}")).ok(),
+                expected
+            );
         }
     }
-    let phrases = format!("-f title --ngrams 1..2 --time created_at {}", test_data("headlines.csv"));
+    let phrases =
+        format!("-f title --ngrams 1..2 --time created_at {}", test_data("headlines.csv"));
     cluster.run(&format!("ingest -s phrases {phrases}")).ok();
     for subject in ["-s phrases", &phrases] {
-        let answer = cluster.run(&format!("trending --from 2016-03-09 --to 2016-03-16 --baseline 28d --json {subject}")).json();
-        assert_eq!([0, 1].map(|length| buckets(&answer["groups"][length])[0].0), ["alphago", "lee sedol"]);
+        let answer = cluster
+            .run(&format!(
+                "trending --from 2016-03-09 --to 2016-03-16 --baseline 28d --json {subject}"
+            ))
+            .json();
+        assert_eq!(
+            [0, 1].map(|length| buckets(&answer["groups"][length])[0].0),
+            ["alphago", "lee sedol"]
+        );
     }
 }

@@ -35,7 +35,9 @@ fn bytes_are_never_added_to_hits() {
     cluster.run("ingest -s s -f paht in.csv").fails(2, &["no field"]);
     cluster.run("ingest -s s -f paht in.jsonl").fails(2, &["no field"]);
     cluster.run("ingest -s s -f Path in.csv").ok();
-    cluster.run("ingest -s s -f path --weight bytes in.csv").fails(2, &["holds `--field path`", "--weight bytes"]);
+    cluster
+        .run("ingest -s s -f path --weight bytes in.csv")
+        .fails(2, &["holds `--field path`", "--weight bytes"]);
     cluster.run("ingest -s s -f path in.jsonl").ok();
     assert_eq!(cluster.run("top -s s").ok(), "2\t/a\n");
 }

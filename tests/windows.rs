@@ -9,7 +9,9 @@ use crate::harness::*;
 const COLUMNS: &str = "--format csv -f key --time time --weight n";
 
 fn table(rows: &[(&str, &str, u64)]) -> String {
-    rows.iter().fold("time,key,n\n".into(), |text, (time, key, count)| format!("{text}{time},{key},{count}\n"))
+    rows.iter().fold("time,key,n\n".into(), |text, (time, key, count)| {
+        format!("{text}{time},{key},{count}\n")
+    })
 }
 
 #[test]
@@ -25,10 +27,18 @@ fn a_key_that_leads_on_no_day_can_lead_over_both() {
     assert!(widened.stderr.contains("widened"));
     let window = json!({"from": "2024-01-02T00:00:00Z", "to": "2024-01-03T00:00:00Z", "widened": true, "expired": false});
     assert_eq!(widened.json()["window"], window);
-    assert!(cluster.run("top -s s --last 1h").stderr.contains("the data runs from 2024-01-01T00:00:00Z to 2024-01-02T01:00:00Z"));
+    assert!(
+        cluster
+            .run("top -s s --last 1h")
+            .stderr
+            .contains("the data runs from 2024-01-01T00:00:00Z to 2024-01-02T01:00:00Z")
+    );
 
     let series = cluster.run("count -s s --key B --step 1d --from 2023-12-31 --to 2024-01-03").ok();
-    assert_eq!(series, "2023-12-31T00:00:00Z\t0\tB\n2024-01-01T00:00:00Z\t0\tB\n2024-01-02T00:00:00Z\t10\tB\n");
+    assert_eq!(
+        series,
+        "2023-12-31T00:00:00Z\t0\tB\n2024-01-01T00:00:00Z\t0\tB\n2024-01-02T00:00:00Z\t10\tB\n"
+    );
     cluster.run("count -s s --key B --step 10m").fails(2, &["kept by the hour"]);
 }
 
@@ -37,11 +47,20 @@ fn a_key_that_only_moved_between_shards_is_not_trending() {
     let cluster = Cluster::new(2);
     cluster.put(0, COLUMNS, table(&[("2024-01-03", "X", 100), ("2024-01-10", "new", 30)]));
     cluster.put(1, COLUMNS, table(&[("2024-01-03", "old", 30), ("2024-01-10", "X", 100)]));
-    let answer = cluster.run("trending -s s --from 2024-01-08 --to 2024-01-15 --min-score 0 --json").json();
-    assert_eq!((buckets(&answer), &answer["buckets"][0]["baseline_count"]), (vec![("new", 30)], &json!(0)));
+    let answer =
+        cluster.run("trending -s s --from 2024-01-08 --to 2024-01-15 --min-score 0 --json").json();
+    assert_eq!(
+        (buckets(&answer), &answer["buckets"][0]["baseline_count"]),
+        (vec![("new", 30)], &json!(0))
+    );
     assert!((answer["buckets"][0]["score"].as_f64().unwrap() - 60.0 * 2f64.ln()).abs() < 1e-9);
-    assert_eq!(cluster.run("count -s s --key X --from 2024-01-01 --to 2024-01-08").ok(), "100\tX\n");
-    cluster.run("trending -s s --from 2024-01-01 --to 2024-01-08").fails(2, &["baseline", "no events"]);
+    assert_eq!(
+        cluster.run("count -s s --key X --from 2024-01-01 --to 2024-01-08").ok(),
+        "100\tX\n"
+    );
+    cluster
+        .run("trending -s s --from 2024-01-01 --to 2024-01-08")
+        .fails(2, &["baseline", "no events"]);
     cluster.run("trending -s s").fails(2, &["needs a window"]);
 }
 
@@ -58,7 +77,9 @@ fn a_window_that_reaches_into_expired_time_says_so() {
     assert_eq!((buckets(&answer), &answer["window"]["expired"]), (vec![("new", 1)], &json!(true)));
     assert_eq!(cluster.run("top -s s --last 1d --json").json()["window"]["expired"], false);
     cluster.sandbox.write("late.csv", table(&[(&old, "late", 3)]));
-    assert!(cluster.run(&format!("ingest -s s {COLUMNS} late.csv")).stderr.contains("3 was dropped"));
+    assert!(
+        cluster.run(&format!("ingest -s s {COLUMNS} late.csv")).stderr.contains("3 was dropped")
+    );
 }
 
 #[test]
@@ -80,7 +101,12 @@ struct Event {
 }
 
 fn select<'a>(events: &'a [Event], from: i64, to: i64, hosts: impl Fn(usize) -> bool) -> Truth {
-    tally(events.iter().filter(|it| (from..to).contains(&it.time) && hosts(it.host)).map(|it| &it.key))
+    tally(
+        events
+            .iter()
+            .filter(|it| (from..to).contains(&it.time) && hosts(it.host))
+            .map(|it| &it.key),
+    )
 }
 
 fn brute_force_trends(window: &Truth, baseline: &Truth) -> Vec<(String, u64)> {
@@ -88,11 +114,19 @@ fn brute_force_trends(window: &Truth, baseline: &Truth) -> Vec<(String, u64)> {
     let mut trends = Vec::new();
     for (key, &count) in window.iter().filter(|(_, count)| **count >= 3) {
         let (x, y) = (count as f64, baseline.get(key).copied().unwrap_or(0) as f64);
-        let term = |seen: f64, total: f64| if seen == 0.0 { 0.0 } else { seen * (seen / (total * (x + y) / (n + m))).ln() };
-        trends.extend((x / n > y / m).then(|| (2.0 * (term(x, n) + term(y, m)), key.clone(), count)));
+        let term = |seen: f64, total: f64| {
+            if seen == 0.0 { 0.0 } else { seen * (seen / (total * (x + y) / (n + m))).ln() }
+        };
+        trends
+            .extend((x / n > y / m).then(|| (2.0 * (term(x, n) + term(y, m)), key.clone(), count)));
     }
     trends.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
-    trends.into_iter().filter(|it| it.0 >= 2.0).take(10).map(|(_, key, count)| (key, count)).collect()
+    trends
+        .into_iter()
+        .filter(|it| it.0 >= 2.0)
+        .take(10)
+        .map(|(_, key, count)| (key, count))
+        .collect()
 }
 
 #[test]
@@ -107,10 +141,20 @@ fn random_questions_equal_brute_force_on_a_stream_and_on_its_file() {
         Event { time: random_time(&mut random), host: random.random_range(0..6), key }
     };
     let events: Vec<Event> = (0..9000).map(event).collect();
-    let csv = |events: &[Event]| events.iter().fold("t,host,key\n".to_owned(), |text, it| text + &format!("{},{},{}\n", it.time, it.host, it.key));
-    events.chunks(3000).enumerate().for_each(|(shard, part)| cluster.put(shard, "--format csv -f key --time t --label host", csv(part)));
+    let csv = |events: &[Event]| {
+        events.iter().fold("t,host,key\n".to_owned(), |text, it| {
+            text + &format!("{},{},{}\n", it.time, it.host, it.key)
+        })
+    };
+    events.chunks(3000).enumerate().for_each(|(shard, part)| {
+        cluster.put(shard, "--format csv -f key --time t --label host", csv(part))
+    });
     cluster.sandbox.write("in.csv", csv(&events));
-    let edges = |window: &Value| ["from", "to"].map(|side| time::parse(window[side].as_str().unwrap(), &jiff::tz::TimeZone::UTC).unwrap());
+    let edges = |window: &Value| {
+        ["from", "to"].map(|side| {
+            time::parse(window[side].as_str().unwrap(), &jiff::tz::TimeZone::UTC).unwrap()
+        })
+    };
 
     for round in 0..24 {
         if round == 12 {
@@ -122,31 +166,56 @@ fn random_questions_equal_brute_force_on_a_stream_and_on_its_file() {
         let [a, b] = [0; 2].map(|_| random_time(&mut random).max(now - 3 * DAY));
         let (from, to, host) = (a.min(b), a.max(b) + 1, random.random_range(0..6));
         for subject in ["-s s", "-f key --time t in.csv"] {
-            let ask = |args: &str| cluster.run(&format!("{args} {subject} --from {from} --to {to} --json")).json();
-            let answer = ask(&format!("top --where host!={host} --match 1 --exclude 2$ --min-count 2"));
+            let ask = |args: &str| {
+                cluster.run(&format!("{args} {subject} --from {from} --to {to} --json")).json()
+            };
+            let answer =
+                ask(&format!("top --where host!={host} --match 1 --exclude 2$ --min-count 2"));
             let [start, end] = edges(&answer["window"]);
-            assert!(if subject == "-s s" { start <= from && to <= end } else { [start, end] == [from, to] });
+            assert!(if subject == "-s s" {
+                start <= from && to <= end
+            } else {
+                [start, end] == [from, to]
+            });
             let mut truth = select(&events, start, end, |it| it != host);
             truth.retain(|key, count| key.contains('1') && !key.ends_with('2') && *count >= 2);
             assert_eq!(buckets(&answer), true_top(&truth, 10));
 
             let answer = ask("top -k 3 --by host");
             let [start, end] = edges(&answer["window"]);
-            assert_eq!(answer["total"], select(&events, start, end, |_| true).values().sum::<u64>());
+            assert_eq!(
+                answer["total"],
+                select(&events, start, end, |_| true).values().sum::<u64>()
+            );
             for group in answer["groups"].as_array().unwrap() {
-                assert_eq!(buckets(group), true_top(&select(&events, start, end, |it| group["value"] == it.to_string()), 3));
+                assert_eq!(
+                    buckets(group),
+                    true_top(
+                        &select(&events, start, end, |it| group["value"] == it.to_string()),
+                        3
+                    )
+                );
             }
 
             let answer = ask("top --one-round --shard-size 10");
             let [start, end] = edges(&answer["window"]);
             let truth = select(&events, start, end, |_| true);
-            for (bucket, (key, lower)) in answer["buckets"].as_array().unwrap().iter().zip(buckets(&answer)) {
+            for (bucket, (key, lower)) in
+                answer["buckets"].as_array().unwrap().iter().zip(buckets(&answer))
+            {
                 assert!((lower..=bucket["upper_bound"].as_u64().unwrap()).contains(&truth[key]));
             }
 
             let answer = ask("trending --baseline 20h --min-score 2");
-            let [window, baseline] = ["window", "baseline"].map(|name| edges(&answer[name])).map(|[from, to]| select(&events, from, to, |_| true));
-            assert!(buckets(&answer).into_iter().map(|(key, count)| (key.into(), count)).eq(brute_force_trends(&window, &baseline)));
+            let [window, baseline] = ["window", "baseline"]
+                .map(|name| edges(&answer[name]))
+                .map(|[from, to]| select(&events, from, to, |_| true));
+            assert!(
+                buckets(&answer)
+                    .into_iter()
+                    .map(|(key, count)| (key.into(), count))
+                    .eq(brute_force_trends(&window, &baseline))
+            );
         }
     }
 }

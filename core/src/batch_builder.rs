@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::limits;
 use crate::model::{Batch, Group, Labels};
 use crate::sieve::SievePass;
+use crate::summer::Summer;
 use crate::table::CountTable;
 use crate::time::{self, HOUR, MINUTE, Window};
 
@@ -48,7 +49,7 @@ impl Staged {
 #[derive(Debug)]
 pub struct BatchBuilder {
     /// The default group.
-    plain: CountTable,
+    plain: Summer,
     staged_plain: Staged,
     /// All other groups, with the group's id after each key: one table is faster than thousands.
     grouped: CountTable,
@@ -68,7 +69,7 @@ pub struct BatchBuilder {
 impl Default for BatchBuilder {
     fn default() -> Self {
         Self {
-            plain: CountTable::default(),
+            plain: Summer::default(),
             staged_plain: Staged::default(),
             grouped: CountTable::default(),
             staged_grouped: Staged::default(),
@@ -196,9 +197,9 @@ impl BatchBuilder {
 
     /// About the size of the batch so far.
     pub fn byte_len(&self) -> usize {
-        let tables = [&self.plain, &self.grouped].map(|table| table.key_bytes() + 3 * table.len());
+        let tables = self.plain.byte_len() + self.grouped.key_bytes() + 3 * self.grouped.len();
         let staged = self.staged_plain.text.len() + self.staged_grouped.text.len();
-        tables[0] + tables[1] + staged + self.label_bytes + self.groups.len() * size_of::<Group>()
+        tables + staged + self.label_bytes + self.groups.len() * size_of::<Group>()
     }
 
     /// Takes the batch, and keeps the tables' memory for the next one.
@@ -206,8 +207,7 @@ impl BatchBuilder {
         self.add_staged();
         let mut groups = std::mem::replace(&mut self.groups, vec![Group::default()]);
         let mut lists: Vec<_> = groups.iter().map(|_| CountsBuilder::default()).collect();
-        lists[0] = CountsBuilder::with_capacity(self.plain.len(), self.plain.key_bytes());
-        self.plain.iter().for_each(|(key, count)| lists[0].push(key, count));
+        lists[0] = self.plain.take();
         for (key, count) in self.grouped.iter() {
             if let Some((key, group)) = key.split_last_chunk() {
                 lists[u32::from_ne_bytes(*group) as usize].push(key, count);
@@ -215,7 +215,6 @@ impl BatchBuilder {
         }
         groups.iter_mut().zip(lists).for_each(|(group, list)| group.counts = Some(list.finish()));
         groups.retain(|group| !group.counts().is_empty() || group.missing > 0);
-        self.plain.clear();
         self.grouped.clear();
         self.group_ids.clear();
         self.label_set_ids.clear();
@@ -224,12 +223,7 @@ impl BatchBuilder {
     }
 }
 
-fn sift_into(
-    table: &mut CountTable,
-    sieve: &mut Option<SievePass>,
-    text: &[u8],
-    spans: &[KeySpan],
-) {
+fn sift_into(table: &mut Summer, sieve: &mut Option<SievePass>, text: &[u8], spans: &[KeySpan]) {
     match sieve {
         Some(sieve) => sieve.sift(text, spans, |heavy| table.add_all(text, heavy)),
         None => table.add_all(text, spans),

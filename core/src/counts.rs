@@ -111,8 +111,10 @@ impl CountsBuilder {
     /// Scans hand over their keys in pages of about this size.
     const PAGE_BYTES: usize = 64 << 10;
 
-    pub fn with_capacity(entries: usize, key_bytes: usize) -> Self {
-        Self { keys: Vec::with_capacity(key_bytes), numbers: Vec::with_capacity(entries * 3) }
+    /// An empty list with room for about as much as this one has.
+    pub fn with_same_room(&self) -> Self {
+        let room = |bytes: &Vec<u8>| Vec::with_capacity(bytes.len() + bytes.len() / 8);
+        Self { keys: room(&self.keys), numbers: room(&self.numbers) }
     }
 
     #[inline]
@@ -120,6 +122,19 @@ impl CountsBuilder {
         self.keys.extend_from_slice(key);
         varint::put(&mut self.numbers, key.len() as u64);
         varint::put(&mut self.numbers, count);
+    }
+
+    /// The same as `push`, and quicker for a short key that is not at the end of its text.
+    #[inline]
+    pub fn push_span(&mut self, text: &[u8], span: KeySpan) {
+        let block = text[span.start as usize..].first_chunk::<32>();
+        let Some(block) = block.filter(|_| span.len <= 32 && span.weight < 0x80) else {
+            return self.push(span.key(text), span.weight);
+        };
+        let len = self.keys.len() + span.len as usize;
+        self.keys.extend_from_slice(block);
+        self.keys.truncate(len);
+        self.numbers.extend_from_slice(&[span.len as u8, span.weight as u8]);
     }
 
     #[inline]

@@ -12,6 +12,7 @@ mod progress;
 pub mod select;
 pub mod sieve;
 pub mod sketch;
+mod summer;
 pub mod table;
 pub mod time;
 pub mod varint;

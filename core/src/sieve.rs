@@ -94,8 +94,15 @@ impl Sieve {
             return None;
         }
         let floor = match self.passes {
-            0 => self.guess_floor(),
-            1 => self.guess_floor().max(proof_floor),
+            // A sample can show skew and still be too small for k. Then this pass only sums.
+            0 if self.guess_floor(self.k) == 0
+                && self.guess_floor(self.k / 32 + 1) > 0
+                && self.k > 1000 =>
+            {
+                u64::MAX
+            }
+            0 => self.guess_floor(self.k),
+            1 => self.guess_floor(self.k).max(proof_floor),
             _ => proof_floor,
         };
         self.passes += 1;
@@ -111,9 +118,9 @@ impl Sieve {
 
     /// Well below where the k-th key seems to lie; 0 if it does not stand out from the light keys
     /// that share its cell, as then every key has to be counted anyway.
-    fn guess_floor(&self) -> u64 {
+    fn guess_floor(&self, k: usize) -> u64 {
         let background = kth_largest(self.sums.iter().copied(), self.sums.len() / 2);
-        let kth_cell = kth_largest(self.sums.iter().copied(), self.k);
+        let kth_cell = kth_largest(self.sums.iter().copied(), k);
         let floor = kth_cell.saturating_sub(background) / 5 * 3;
         if floor > background.max(4) { floor } else { 0 }
     }
@@ -160,7 +167,7 @@ mod tests {
     #[test]
     fn input_that_misleads_the_sample_is_still_exact() {
         let mut random = StdRng::seed_from_u64(4);
-        for k in [1, 10, 300] {
+        for k in [1, 10, 300, 2000] {
             let zipf = Zipf::new(50_000.0, random.random_range(0.2..1.5)).unwrap();
             let mut keys: Vec<f64> = (0..100_000).map(|_| zipf.sample(&mut random)).collect();
             keys.sort_by(f64::total_cmp);

@@ -17,5 +17,12 @@ pub fn take(bytes: &mut &[u8]) -> Option<u64> {
         *bytes = rest;
         return Some(first.into());
     }
-    prost::encoding::decode_varint(bytes).ok()
+    let (value, rest) = take_long(bytes)?;
+    *bytes = rest;
+    Some(value)
+}
+
+#[cold]
+fn take_long(mut bytes: &[u8]) -> Option<(u64, &[u8])> {
+    prost::encoding::decode_varint(&mut bytes).ok().map(|value| (value, bytes))
 }

@@ -71,7 +71,7 @@ impl Extractor {
         let has_short_way = matches!(chunk.layout.shape, Shape::Lines)
             && spec.regex.is_none()
             && spec.words.as_ref().is_none_or(|lengths| *lengths.end() == 1);
-        if has_short_way && plain::is_simple(chunk.bytes()) {
+        if has_short_way && plain::is_simple(chunk.bytes(), spec.words.is_some()) {
             return match spec.words {
                 None => self.splitter.count_lines(chunk.bytes(), events),
                 Some(_) if self.tokens.count(chunk.bytes(), &mut self.splitter)? => {

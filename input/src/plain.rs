@@ -13,11 +13,12 @@ const STRETCH_BYTES: usize = 4096;
 const TOKEN_TABLE_BYTES: usize = 32 << 20;
 
 /// Whether the short way can take the text. The long way names the line of whatever is wrong.
-pub fn is_simple(text: &[u8]) -> bool {
-    // A word can triple in NFC and lower case, and a line that is too long spans a whole window.
-    let has_only_short_lines =
-        text.chunks_exact(MAX_KEY_BYTES / 8).all(|it| memchr::memchr(b'\n', it).is_some());
-    has_only_short_lines && simdutf8::basic::from_utf8(text).is_ok()
+pub fn is_simple(text: &[u8], wants_words: bool) -> bool {
+    // A key that is too long spans a whole window, even a word that triples in NFC and lower case.
+    let (window, cut) =
+        if wants_words { (MAX_KEY_BYTES / 8, b' ') } else { (MAX_KEY_BYTES / 2, b'\n') };
+    text.chunks_exact(window).all(|it| memchr::memchr2(b'\n', cut, it).is_some())
+        && simdutf8::basic::from_utf8(text).is_ok()
 }
 
 pub struct Splitter {

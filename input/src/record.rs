@@ -7,8 +7,8 @@ use std::ops::Range;
 use shardtop_core::{Error, ErrorKind, Result, Window, limits};
 
 use crate::chunk::Chunk;
+use crate::json::JsonReader;
 use crate::layout::{Layout, Shape, no_such_field};
-use crate::positions::{equal_to, positions};
 use crate::spec::Spec;
 use crate::{access_log, json};
 
@@ -90,13 +90,14 @@ impl Tally {
         self.skipped += other.skipped;
         self.times = self.times.into_iter().chain(other.times).reduce(Window::hull);
         self.json_names.extend(other.json_names);
+        self.note_json_fields(other.json_fields);
+    }
+
+    fn note_json_fields(&mut self, fields: Vec<(String, bool)>) {
         if self.json_fields.is_empty() {
-            self.json_fields = other.json_fields;
+            self.json_fields = fields;
         } else {
-            self.json_fields
-                .iter_mut()
-                .zip(other.json_fields)
-                .for_each(|(ours, theirs)| ours.1 |= theirs.1);
+            self.json_fields.iter_mut().zip(fields).for_each(|(ours, theirs)| ours.1 |= theirs.1);
         }
     }
 
@@ -113,7 +114,6 @@ impl Tally {
 #[derive(Default)]
 pub struct RecordReader {
     fields: Fields,
-    json_seen: Vec<bool>,
 }
 
 impl RecordReader {
@@ -140,24 +140,25 @@ impl RecordReader {
                 Err(error) => reject(spec, chunk, tally, range.start, error),
             }
         };
-        self.json_seen.resize(layout.names.len(), false);
         match &layout.shape {
             Shape::Csv(table) => return table.for_each(&text, fields, finish),
             Shape::Lines => return lines(&text).try_for_each(|line| finish(line, fields, Ok(()))),
             _ => {}
         }
+        let mut json = JsonReader::new(&layout.names);
         for line in lines(&text).filter(|line| !text[line.clone()].trim_ascii_start().is_empty()) {
             fields.reset(layout.names.len());
             let parsed = match &layout.shape {
                 Shape::AccessLog(places) => access_log::read(&text[line.clone()], places, fields),
-                _ => json::read(&text[line.clone()], &layout.names, fields, &mut self.json_seen),
+                _ => json.read(&text[line.start..], line.len(), fields),
             };
             finish(line, fields, parsed)?;
         }
         if matches!(layout.shape, Shape::Jsonl) {
-            tally.json_fields =
-                layout.names.iter().cloned().zip(self.json_seen.iter().copied()).collect();
-            if self.json_seen.contains(&false) && tally.json_names.len() < 200 {
+            tally.note_json_fields(layout.names.iter().cloned().zip(json.seen).collect());
+            if tally.json_fields.iter().any(|(_, was_seen)| !was_seen)
+                && tally.json_names.len() < 200
+            {
                 lines(&text)
                     .take(50)
                     .for_each(|line| json::list_fields(&text[line], &mut tally.json_names));
@@ -214,7 +215,7 @@ pub fn as_text(bytes: &[u8]) -> (Cow<'_, str>, Vec<usize>) {
 /// The lines that are not empty, without their ends.
 fn lines(text: &str) -> impl Iterator<Item = Range<usize>> {
     let mut start = 0;
-    let ends = positions(text.as_bytes(), |bytes| equal_to(bytes, b'\n')).chain([text.len()]);
+    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
     let line = move |end: usize| {
         let start = std::mem::replace(&mut start, end + 1);
         start..end - usize::from(text.as_bytes()[start..end].ends_with(b"\r"))

@@ -22,6 +22,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use crate::folder::{FileKind, Folder, open_listed};
 
 const HEADER_BYTES: usize = 16;
+const RELEASE_BYTES: u64 = 2 << 20;
 
 /// The payload is the time of arrival as an i64, and a `Change` message.
 const CHANGE: u32 = u32::from_le_bytes(*b"chng");
@@ -36,6 +37,7 @@ pub struct Log {
     salt: u64,
     /// Where the next frame goes.
     len: u64,
+    released_len: u64,
     frame: Vec<u8>,
 }
 
@@ -43,7 +45,7 @@ impl Log {
     fn new(folder: &Folder, shard_id: &str, number: u64, file: File) -> Self {
         let (path, salt) =
             (folder.path_of(FileKind::Log, number), xxh3_64_with_seed(shard_id.as_bytes(), number));
-        Self { number, file, path, salt, len: 0, frame: Vec::new() }
+        Self { number, file, path, salt, len: 0, released_len: 0, frame: Vec::new() }
     }
 
     /// Hands over every change from log `first` on, and returns the log to append to.
@@ -156,7 +158,23 @@ impl Log {
 
     pub fn sync(&mut self) -> Result<()> {
         self.sync_data()?;
+        self.release_cached_pages();
         self.write_frame(SEAL, |_| ())
+    }
+
+    /// The log is read only after a crash, so its pages would push out more useful ones.
+    fn release_cached_pages(&mut self) {
+        let synced = self.len - self.len % RELEASE_BYTES;
+        #[cfg(target_os = "linux")]
+        if let Some(len) = std::num::NonZero::new(synced - self.released_len) {
+            _ = rustix::fs::fadvise(
+                &self.file,
+                self.released_len,
+                Some(len),
+                rustix::fs::Advice::DontNeed,
+            );
+        }
+        self.released_len = synced;
     }
 
     fn sync_data(&self) -> Result<()> {

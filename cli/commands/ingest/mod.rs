@@ -23,7 +23,7 @@ Examples:
   shardtop ingest --stream hits --job web1 --follow --field path /var/log/nginx/access.log";
 
 /// The input of one batch. Jobs that were begun with another size could not be finished.
-const PIECE_BYTES: usize = 8 << 20;
+const PIECE_BYTES: usize = 4 << 20;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -7,18 +7,22 @@ use memmap2::MmapMut;
 
 const HUGE_PAGE_BYTES: usize = 2 << 20;
 
-/// Zeroed bytes, aligned for `u64`. Large ones lie on huge pages where the system allows, since
+#[derive(Debug, Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+pub struct CacheLine([u8; 64]);
+
+/// Zeroed bytes, in whole cache lines. Large ones lie on huge pages where the system allows, since
 /// page faults and TLB misses are most of the cost of a large table.
 #[derive(Debug)]
 pub enum Region {
-    Small(Vec<u64>),
+    Small(Vec<CacheLine>),
     Large(MmapMut),
 }
 
 impl Region {
     pub fn zeroed(bytes: usize) -> Self {
         if bytes < HUGE_PAGE_BYTES {
-            return Self::Small(vec![0; bytes.div_ceil(8)]);
+            return Self::Small(vec![CacheLine([0; 64]); bytes.div_ceil(64)]);
         }
         let bytes = bytes.next_multiple_of(HUGE_PAGE_BYTES);
         let map = MmapMut::map_anon(bytes).unwrap_or_else(|cause| out_of_memory(bytes, &cause));
@@ -47,7 +51,7 @@ impl Region {
     /// The memory that is really taken when the first `used` bytes have been touched.
     pub fn resident_bytes(&self, used: usize) -> usize {
         match self {
-            Self::Small(words) => words.len() * 8,
+            Self::Small(lines) => size_of_val(lines.as_slice()),
             Self::Large(_) => used.next_multiple_of(HUGE_PAGE_BYTES),
         }
     }
@@ -55,7 +59,7 @@ impl Region {
     #[inline]
     pub fn bytes(&self) -> &[u8] {
         match self {
-            Self::Small(words) => bytemuck::cast_slice(words),
+            Self::Small(lines) => bytemuck::cast_slice(lines),
             Self::Large(map) => map,
         }
     }
@@ -63,19 +67,9 @@ impl Region {
     #[inline]
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         match self {
-            Self::Small(words) => bytemuck::cast_slice_mut(words),
+            Self::Small(lines) => bytemuck::cast_slice_mut(lines),
             Self::Large(map) => map,
         }
-    }
-
-    #[inline]
-    pub fn words(&self) -> &[u64] {
-        bytemuck::cast_slice(self.bytes())
-    }
-
-    #[inline]
-    pub fn words_mut(&mut self) -> &mut [u64] {
-        bytemuck::cast_slice_mut(self.bytes_mut())
     }
 }
 

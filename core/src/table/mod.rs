@@ -1,19 +1,20 @@
 //! The count table: keys to counts, tuned against page faults and cache misses.
 //!
 //! ```text
-//! slots    [ high 32 bits of the hash | entry id ] ...     open addressing; 0 is an empty slot
 //! entries  [ count: u64 | length: u32 | key | padding to 4 ] ...     in order of arrival
 //! ```
 //!
-//! A new key touches one random slot and the end of the entries. Growing moves only the slots, in
-//! order and without hashing, because a slot's place is the top bits of what it holds. Keys are
-//! added in groups: all are hashed and prefetched before any is probed.
+//! A new key touches one line of the index and the end of the entries, and growing moves no entry.
+//! Keys are added in groups, a step at a time: all are hashed and prefetched before any is probed,
+//! and those that are known are added before those that are new, so that few branches surprise.
 
+mod index;
 mod key;
 mod leaders;
 mod memory;
 mod sort;
 
+use self::index::{Index, tag_of};
 use self::key::BLOCK_BYTES;
 pub use self::key::{KeyHasher, sort_prefix};
 use self::leaders::Leaders;
@@ -26,8 +27,6 @@ use crate::select::{Ranked, first_k};
 const GROUP_KEYS: usize = 64;
 const HEADER_BYTES: usize = 12;
 const ALIGN_BYTES: usize = 4;
-/// Below this many slots the table stays in the cache, and prefetching only costs.
-const CACHED_SLOTS: usize = 1 << 15;
 
 /// Names an entry for as long as the table lives.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -44,7 +43,7 @@ impl EntryId {
 /// the memory within [`CountTable::MAX_BYTES`].
 #[derive(Debug)]
 pub struct CountTable {
-    slots: Region,
+    index: Index,
     entries: Region,
     entry_bytes: usize,
     len: usize,
@@ -56,9 +55,9 @@ pub struct CountTable {
 impl Default for CountTable {
     fn default() -> Self {
         Self {
-            slots: Region::zeroed(4 * 8),
+            index: Index::with_room_for(0),
             entries: Region::zeroed(0),
-            // No entry has the id 0, so that no slot in use is 0.
+            // No entry has the id 0.
             entry_bytes: ALIGN_BYTES,
             len: 0,
             total: 0,
@@ -91,7 +90,7 @@ impl CountTable {
 
     pub fn memory_bytes(&self) -> usize {
         size_of::<Self>()
-            + self.slots.bytes().len()
+            + self.index.memory_bytes()
             + self.entries.resident_bytes(self.entry_bytes)
             + self.leaders.memory_bytes()
     }
@@ -99,7 +98,7 @@ impl CountTable {
     /// Empties the table and keeps its memory.
     pub fn clear(&mut self) {
         if !self.is_empty() {
-            self.slots.words_mut().fill(0);
+            self.index.clear();
             (self.entry_bytes, self.len, self.total) = (ALIGN_BYTES, 0, 0);
             self.leaders = Leaders::default();
         }
@@ -110,11 +109,17 @@ impl CountTable {
     }
 
     pub fn add_table(&mut self, other: &Self) {
+        let (text, spans) = other.spans();
+        self.add_spans(text, spans);
+    }
+
+    /// The entries as spans of one text, for a table of less than 4 GiB.
+    pub(crate) fn spans(&self) -> (&[u8], impl Iterator<Item = KeySpan>) {
+        assert!(u32::try_from(self.entry_bytes).is_ok(), "a span cannot reach so far");
         let span = |(id, key, count): (EntryId, &[u8], u64)| {
             KeySpan::new(id.offset() + HEADER_BYTES, key.len(), count)
         };
-        assert!(u32::try_from(other.entry_bytes).is_ok(), "only small tables are added whole");
-        self.add_spans(other.entries.bytes(), other.iter_with_ids().map(span));
+        (self.entries.bytes(), self.iter_with_ids().map(span))
     }
 
     fn add_spans(&mut self, text: &[u8], mut spans: impl Iterator<Item = KeySpan>) {
@@ -131,99 +136,117 @@ impl CountTable {
     /// Adds the keys that lie in `text`. A weight of 0 adds nothing.
     pub fn add_all(&mut self, text: &[u8], spans: &[KeySpan]) {
         for group in spans.chunks(GROUP_KEYS) {
-            self.reserve(group);
-            self.add_group(text, group);
-            if self.leaders.is_crowded() {
-                let entries = self.entries.bytes();
-                self.leaders.thin_out(|id| read_entry(entries, id).1);
+            let mut tags = [0; GROUP_KEYS];
+            let others = self.add_to_likely_entries(text, group, &mut tags);
+            if others != 0 {
+                self.find_or_insert(text, group, &tags, others);
             }
+            self.thin_out_leaders();
         }
     }
 
-    fn add_group(&mut self, text: &[u8], group: &[KeySpan]) {
-        let (slots, entries) = (self.slots.words_mut(), self.entries.bytes_mut());
-        let shift = place_shift(slots);
-        let mut hashes = [0; GROUP_KEYS];
-        for (hash, &span) in hashes.iter_mut().zip(group) {
-            *hash = self.hasher.hash(text, span);
-            prefetch(slots, (*hash >> shift) as usize);
-        }
-        if slots.len() > CACHED_SLOTS {
-            for &hash in &hashes[..group.len()] {
-                let slot = slots[(hash >> shift) as usize];
-                let id = if same_tag(slot, hash) { slot as u32 } else { 0 };
-                prefetch(entries, EntryId(id).offset());
-                prefetch(entries, EntryId(id).offset() + HEADER_BYTES + BLOCK_BYTES - 1);
-            }
-        }
-        for (&hash, &span) in hashes.iter().zip(group).filter(|(_, span)| span.weight > 0) {
-            let (id, before) = match find(slots, entries, hash, text, span) {
-                Ok(id) => (id, read_count(entries, id)),
-                Err(place) => {
-                    let id = EntryId((self.entry_bytes / ALIGN_BYTES) as u32);
-                    let entry = &mut entries[self.entry_bytes..];
-                    entry[8..HEADER_BYTES].copy_from_slice(&span.len.to_ne_bytes());
-                    key::copy(text, span, &mut entry[HEADER_BYTES..]);
-                    slots[place] = hash >> 32 << 32 | u64::from(id.0);
-                    self.entry_bytes += entry_size(span.len as usize);
-                    self.len += 1;
-                    (id, 0)
-                }
-            };
-            let count = before + span.weight;
-            entries[id.offset()..][..8].copy_from_slice(&count.to_ne_bytes());
-            self.leaders.note(id, before, count);
-            self.total += span.weight;
+    /// Adds nearly all keys that the table has already, and hands back the others.
+    pub fn add_known(&mut self, text: &[u8], spans: &[KeySpan], mut other: impl FnMut(KeySpan)) {
+        for group in spans.chunks(GROUP_KEYS) {
+            set_bits(self.add_to_likely_entries(text, group, &mut [0; GROUP_KEYS]))
+                .for_each(|at| other(group[at]));
+            self.thin_out_leaders();
         }
     }
 
-    /// Makes room as though every key of the group were new.
-    #[inline]
-    fn reserve(&mut self, group: &[KeySpan]) {
+    /// Returns a bit for each key that is not in the first place where it could be.
+    fn add_to_likely_entries(
+        &mut self,
+        text: &[u8],
+        group: &[KeySpan],
+        tags: &mut [u32; GROUP_KEYS],
+    ) -> u64 {
+        let (slots, entries) = (self.index.read(), self.entries.bytes_mut());
+        for (tag, &span) in tags.iter_mut().zip(group) {
+            *tag = tag_of(self.hasher.hash(text, span));
+            slots.prefetch(*tag);
+        }
+        let (mut ids, mut likely) = ([EntryId(0); GROUP_KEYS], 0);
+        for (at, (id, &tag)) in ids.iter_mut().zip(&tags[..group.len()]).enumerate() {
+            let is_found;
+            (*id, is_found) = slots.first_match(tag);
+            likely |= u64::from(is_found) << at;
+            prefetch(entries, id.offset());
+            prefetch(entries, id.offset() + HEADER_BYTES + BLOCK_BYTES - 1);
+        }
+        let (mut others, mut weight) = (!likely & u64::MAX >> (GROUP_KEYS - group.len()), 0);
+        for at in set_bits(likely) {
+            let (id, span) = (ids[at], group[at]);
+            if holds_key(entries, id, text, span) {
+                add_to_entry(entries, &mut self.leaders, id, span.weight);
+                weight += span.weight;
+            } else {
+                others |= 1 << at;
+            }
+        }
+        self.total += weight;
+        others
+    }
+
+    fn find_or_insert(
+        &mut self,
+        text: &[u8],
+        group: &[KeySpan],
+        tags: &[u32; GROUP_KEYS],
+        chosen: u64,
+    ) {
+        self.index.reserve(self.len + chosen.count_ones() as usize);
         let added: usize = group.iter().map(|span| entry_size(span.len as usize)).sum();
-        let needed = self.entry_bytes + added + BLOCK_BYTES;
-        if needed > self.entries.bytes().len() {
-            assert!(needed <= 2 * Self::MAX_BYTES, "a count table outgrew its entry ids");
-            self.entries
-                .grow(needed.next_power_of_two(), self.entry_bytes.min(self.entries.bytes().len()));
+        self.reserve_entries(self.entry_bytes + added + BLOCK_BYTES);
+        let (mut slots, entries) = (self.index.write(), self.entries.bytes_mut());
+        let (mut entry_bytes, mut len, mut total) = (self.entry_bytes, self.len, self.total);
+        for (span, tag) in
+            set_bits(chosen).map(|at| (group[at], tags[at])).filter(|(span, _)| span.weight > 0)
+        {
+            total += span.weight;
+            match slots.read().find(tag, |id| holds_key(entries, id, text, span)) {
+                Ok(id) => add_to_entry(entries, &mut self.leaders, id, span.weight),
+                Err(free) => {
+                    let id = EntryId((entry_bytes / ALIGN_BYTES) as u32);
+                    let (header, key) = entries[entry_bytes..].split_at_mut(HEADER_BYTES);
+                    header[..8].copy_from_slice(&span.weight.to_ne_bytes());
+                    header[8..].copy_from_slice(&span.len.to_ne_bytes());
+                    key::copy(text, span, key);
+                    slots.fill(free, tag, id);
+                    self.leaders.note(id, 0, span.weight);
+                    entry_bytes += entry_size(span.len as usize);
+                    len += 1;
+                }
+            }
         }
-        // Slots are small, and at half full nearly every probe ends at its first.
-        let needed = 2 * (self.len + group.len());
-        if needed > self.slots.words().len() {
-            self.grow_slots(needed.next_power_of_two());
+        (self.entry_bytes, self.len, self.total) = (entry_bytes, len, total);
+    }
+
+    #[inline]
+    fn reserve_entries(&mut self, bytes: usize) {
+        let room = self.entries.bytes().len();
+        if bytes > room {
+            assert!(bytes <= 2 * Self::MAX_BYTES, "a count table outgrew its entry ids");
+            self.entries.grow(bytes.next_power_of_two(), self.entry_bytes.min(room));
         }
     }
 
-    #[cold]
-    fn grow_slots(&mut self, count: usize) {
-        let mut grown = Region::zeroed(count * 8);
-        let slots = grown.words_mut();
-        let shift = place_shift(slots);
-        let mut used = [0; GROUP_KEYS];
-        for old in self.slots.words().chunks(GROUP_KEYS) {
-            // Half of the slots are empty, at random: gather the others without a branch.
-            let mut filled = 0;
-            for &slot in old {
-                used[filled % GROUP_KEYS] = slot;
-                filled += usize::from(slot != 0);
-            }
-            for &slot in &used[..filled] {
-                let mut place = (slot >> shift) as usize;
-                while slots[place] != 0 {
-                    place = (place + 1) & (count - 1);
-                }
-                slots[place] = slot;
-            }
+    #[inline]
+    fn thin_out_leaders(&mut self) {
+        if self.leaders.is_crowded() {
+            let entries = self.entries.bytes();
+            self.leaders.thin_out(|id| read_entry(entries, id).1);
         }
-        self.slots = grown;
     }
 
     /// The count of each key of `keys`, in order; 0 for an absent one.
     pub fn lookup(&self, keys: &Counts) -> Vec<u64> {
-        let (slots, entries) = (self.slots.words(), self.entries.bytes());
+        let (slots, entries) = (self.index.read(), self.entries.bytes());
         let count = |span| {
-            let found = find(slots, entries, self.hasher.hash(&keys.keys, span), &keys.keys, span);
-            found.map_or(0, |id| read_count(entries, id))
+            let tag = tag_of(self.hasher.hash(&keys.keys, span));
+            slots
+                .find(tag, |id| holds_key(entries, id, &keys.keys, span))
+                .map_or(0, |id| read_entry(entries, id).1)
         };
         keys.spans().map(count).collect()
     }
@@ -264,13 +287,12 @@ impl CountTable {
 }
 
 #[inline]
-fn place_shift(slots: &[u64]) -> u32 {
-    64 - slots.len().trailing_zeros()
-}
-
-#[inline]
-fn same_tag(slot: u64, hash: u64) -> bool {
-    (slot ^ hash) >> 32 == 0
+fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let at = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
+        mask &= mask - 1;
+        Some(at)
+    })
 }
 
 #[inline]
@@ -278,9 +300,12 @@ fn entry_size(key_len: usize) -> usize {
     (HEADER_BYTES + key_len).next_multiple_of(ALIGN_BYTES)
 }
 
-#[inline]
-fn read_count(entries: &[u8], id: EntryId) -> u64 {
-    bytemuck::pod_read_unaligned(&entries[id.offset()..][..8])
+#[inline(always)]
+fn add_to_entry(entries: &mut [u8], leaders: &mut Leaders, id: EntryId, weight: u64) {
+    let count = &mut entries[id.offset()..][..8];
+    let before: u64 = bytemuck::pod_read_unaligned(count);
+    count.copy_from_slice(&(before + weight).to_ne_bytes());
+    leaders.note(id, before, before + weight);
 }
 
 #[inline]
@@ -290,30 +315,10 @@ fn read_entry(entries: &[u8], id: EntryId) -> (&[u8], u64) {
     (&rest[..len as usize], bytemuck::pod_read_unaligned(&header[..8]))
 }
 
-/// The key's entry, or else the empty slot where it belongs.
 #[inline(always)]
-fn find(
-    slots: &[u64],
-    entries: &[u8],
-    hash: u64,
-    text: &[u8],
-    span: KeySpan,
-) -> Result<EntryId, usize> {
-    let mut place = (hash >> place_shift(slots)) as usize;
-    loop {
-        let slot = slots[place];
-        if slot == 0 {
-            return Err(place);
-        }
-        if same_tag(slot, hash) {
-            let id = EntryId(slot as u32);
-            let (header, stored) = entries[id.offset()..].split_at(HEADER_BYTES);
-            if header[8..] == span.len.to_ne_bytes() && key::equal(text, span, stored) {
-                return Ok(id);
-            }
-        }
-        place = (place + 1) & (slots.len() - 1);
-    }
+fn holds_key(entries: &[u8], id: EntryId, text: &[u8], span: KeySpan) -> bool {
+    let (header, stored) = entries[id.offset()..].split_at(HEADER_BYTES);
+    header[8..] == span.len.to_ne_bytes() && key::equal(text, span, stored)
 }
 
 #[cfg(test)]
