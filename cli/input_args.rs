@@ -47,7 +47,7 @@ pub struct InputArgs {
     encoding: Option<String>,
     /// Skip records that cannot be read, and say how many
     #[arg(long)]
-    skip_bad: bool,
+    pub skip_bad: bool,
     /// What separates CSV cells; by default the header shows it
     #[arg(long, value_name = "CHAR", value_parser = parse_delimiter)]
     delimiter: Option<u8>,

@@ -45,7 +45,7 @@ pub struct SharedArgs {
     tz: TimeZone,
     /// A label of the stream or a field of the file; also != ~REGEX < <= > >=; repeat it for "and"
     #[arg(long = "where", value_name = "NAME=VALUE")]
-    conditions: Vec<Condition>,
+    pub conditions: Vec<Condition>,
     /// Answer without the shards that fail, and exit with status 3
     #[arg(long)]
     allow_partial: bool,
@@ -53,7 +53,7 @@ pub struct SharedArgs {
     #[arg(long, value_name = "SIZE", default_value = "2GiB", value_parser = server::parse_memory)]
     memory: usize,
     #[command(flatten)]
-    input: InputArgs,
+    pub input: InputArgs,
     #[command(flatten)]
     connection: ConnectionArgs,
 }

@@ -6,6 +6,13 @@ const FILES: [&str; 2] = ["shardtop/v1/shardtop.proto", "shardtop/v1/shard.proto
 
 /// The messages that stand in JSON.
 const JSON_MESSAGES: &[&str] = &[
+    "BestResponse",
+    "CompareResponse",
+    "ContainsResponse",
+    "Hit",
+    "Presence",
+    "Share",
+    "WriteResponse",
     "CountBucket",
     "CountResponse",
     "DeleteStreamResponse",
@@ -30,6 +37,8 @@ const OMITTED_IF_ABSENT: &[&str] = &[
     "value",
     "by",
     "window",
+    "window_a",
+    "window_b",
     "baseline",
     "data_from",
     "data_to",
@@ -39,7 +48,7 @@ const OMITTED_IF_ABSENT: &[&str] = &[
     "TopResponse.shards",
     "TrendingResponse.shards",
 ];
-const OMITTED_IF_EMPTY: &[&str] = &["key_parts", "series", "groups"];
+const OMITTED_IF_EMPTY: &[&str] = &["key_parts", "series", "shard_ids", "groups"];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo:rerun-if-changed=shardtop");
@@ -78,5 +87,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             }
         }
     }
+    let builder = builder.field_attribute(
+        ".shardtop.v1.Hit.record",
+        "#[serde(serialize_with = \"crate::json::embed\")]",
+    );
     Ok(builder.compile_fds(descriptors)?)
 }

@@ -240,6 +240,11 @@ impl Cluster {
         self.put(shard, "--format csv -f key --weight n", format!("key,n\n{rows}"));
     }
 
+    pub fn stop_shard(&mut self, at: usize) {
+        self.shards[at].process.signal("TERM");
+        eventually(|| self.shards[at].process.has_ended());
+    }
+
     /// Kills the shard if it runs, and starts it again at the same address.
     pub fn restart_shard(&mut self, at: usize) {
         self.shards[at].process.kill();

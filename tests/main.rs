@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod bad_input;
+mod best;
 mod crashes;
 mod exactness;
 mod follow;
@@ -11,5 +12,6 @@ mod jobs;
 mod members;
 mod output;
 mod real_data;
+mod sketches;
 mod streams;
 mod windows;

@@ -115,13 +115,8 @@ fn every_csv_spectrum_file_reads_right() {
 fn the_headlines_trend_from_the_file_and_from_three_shards() {
     let mut cluster = Cluster::new(3);
     let flags = "--format csv -f title --words --time created_at";
-    let text = std::fs::read_to_string(test_data("headlines.csv")).unwrap();
-    for shard in 0..3 {
-        let rows = text.lines().enumerate().filter(|(at, _)| *at == 0 || at % 3 == shard);
-        cluster.put(shard, flags, rows.map(|(_, row)| format!("{row}\n")).collect::<String>());
-    }
-    cluster.shards[0].process.signal("TERM");
-    eventually(|| cluster.shards[0].process.has_ended());
+    deal_rows(&cluster, flags, &test_data("headlines.csv"));
+    cluster.stop_shard(0);
     assert!(cluster.sandbox.path("0").read_dir().unwrap().count() <= 5);
     cluster.restart_shard(0);
     for subject in ["-s s".into(), format!("{flags} {}", test_data("headlines.csv"))] {
@@ -148,5 +143,56 @@ fn the_headlines_trend_from_the_file_and_from_three_shards() {
             [0, 1].map(|length| buckets(&answer["groups"][length])[0].0),
             ["alphago", "lee sedol"]
         );
+    }
+}
+
+#[test]
+#[ignore = "needs SHARDTOP_TEST_DATA"]
+fn the_earthquakes_from_the_file_and_from_three_shards() {
+    let (cluster, file) = (Cluster::new(3), test_data("earthquakes.csv"));
+    deal_rows(&cluster, "--format csv --records --time time", &file);
+    let nearest = "us70007qp2 us20006fsr us100044km us7000m1fq us7000lt02 us7000lu3e us7000lt1i us7000lsze us7000lt0j us7000lszy";
+    for subject in ["-s s", &file] {
+        let hits = |flags: &str| {
+            cluster.run(&format!("best {flags} {subject} --json")).json()["hits"]
+                .as_array()
+                .unwrap()
+                .clone()
+        };
+        let near = hits("--near 43.238,76.945");
+        assert!(near.iter().map(|hit| &hit["record"]["id"]).eq(nearest.split(' ')));
+        assert_eq!(
+            [0, 9].map(|at| format!("{:.1}", near[at]["score"].as_f64().unwrap())),
+            ["248.0", "265.8"]
+        );
+        let strongest = hits("--score mag");
+        assert!(
+            strongest
+                .iter()
+                .map(|hit| &hit["score"])
+                .eq([8.8, 8.3, 8.2, 8.2, 8.2, 8.1, 8.1, 8.0, 7.9, 7.9])
+        );
+        assert_eq!(strongest[0]["record"]["id"], "us6000qw60");
+    }
+}
+
+#[test]
+#[ignore = "needs SHARDTOP_TEST_DATA"]
+fn two_volumes_share_a_quarter_of_their_words() {
+    let [first, second, ..] = war_and_peace();
+    let jaccard =
+        &Sandbox::new().run(&format!("compare --words --json {first} {second}")).json()["jaccard"];
+    assert!(
+        (jaccard["lower"].as_f64().unwrap()..jaccard["upper"].as_f64().unwrap()).contains(&0.2645),
+        "{jaccard}"
+    );
+}
+
+/// Gives each shard the header and every third row.
+fn deal_rows(cluster: &Cluster, flags: &str, file: &str) {
+    let text = std::fs::read_to_string(file).unwrap();
+    for shard in 0..3 {
+        let rows = text.lines().enumerate().filter(|(at, _)| *at == 0 || at % 3 == shard);
+        cluster.put(shard, flags, rows.map(|(_, row)| format!("{row}\n")).collect::<String>());
     }
 }

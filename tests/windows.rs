@@ -159,8 +159,7 @@ fn random_questions_equal_brute_force_on_a_stream_and_on_its_file() {
     for round in 0..24 {
         if round == 12 {
             cluster.run("stream update s --keep-minutes 3h").ok();
-            cluster.shards[0].process.signal("TERM");
-            eventually(|| cluster.shards[0].process.has_ended());
+            cluster.stop_shard(0);
             (0..2).for_each(|shard| cluster.restart_shard(shard));
         }
         let [a, b] = [0; 2].map(|_| random_time(&mut random).max(now - 3 * DAY));

@@ -1,7 +1,10 @@
 //! One file a command.
 
 mod backup;
+mod best;
+mod compare;
 mod completions;
+mod contains;
 mod coordinator;
 mod count;
 mod distinct;
@@ -11,6 +14,7 @@ mod ingest;
 mod restore;
 mod serve;
 mod shard;
+mod sketch;
 mod status;
 mod stream;
 mod top;
@@ -42,10 +46,18 @@ commands! {
     Top => top,
     /// The counts of chosen keys
     Count => count,
+    /// Whether chosen keys occur
+    Contains => contains,
     /// About how many different keys there are
     Distinct => distinct,
     /// The keys that rose most against the time before the window
     Trending => trending,
+    /// How the keys of two files, streams or windows overlap
+    Compare => compare,
+    /// The records with the highest score, or nearest to a place
+    Best => best,
+    /// A merged sketch of the keys, in the Apache DataSketches format
+    Sketch => sketch,
     /// Every key and its count, in key order
     Export => export,
     /// Count files into a stream of a running server

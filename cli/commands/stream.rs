@@ -47,12 +47,16 @@ struct SettingsArgs {
     /// How long to keep counts by the minute, before hours replace them [default: 48h]
     #[arg(long, value_name = "LENGTH")]
     keep_minutes: Option<String>,
+    /// Keep a summary of this many keys in each shard, in fixed memory, in place of exact counts
+    #[arg(long, value_name = "N")]
+    capacity: Option<u64>,
 }
 
 impl From<SettingsArgs> for pb::StreamSettings {
     fn from(args: SettingsArgs) -> Self {
         Self {
             name: args.name,
+            capacity: args.capacity,
             retention: args.retention.unwrap_or_default(),
             keep_minutes: args.keep_minutes.unwrap_or_default(),
         }
@@ -91,6 +95,7 @@ fn table(streams: &[pb::StreamInfo]) -> Table {
         let texts = [
             &it.retention,
             &it.keep_minutes,
+            &it.capacity.map_or("exact".into(), |it| it.to_string()),
             it.last_write(),
             &it.labels.join(","),
             &it.definition,
@@ -110,6 +115,7 @@ fn table(streams: &[pb::StreamInfo]) -> Table {
             "total",
             "retention",
             "keep_minutes",
+            "capacity",
             "last_write",
             "labels",
             "definition",

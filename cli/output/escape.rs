@@ -52,7 +52,11 @@ pub fn for_csv(text: &str) -> Cow<'_, str> {
 
 /// JSON itself escapes only the controls below the space.
 pub fn json(text: String) -> String {
-    match replace(&text, is_active, |out, it| _ = write!(out, "\\u{:04x}", u32::from(it))) {
+    match replace(&text, is_active, |out, it| match it {
+        // These can only be the white space of a record that was passed on as it came.
+        '\t' | '\r' => out.push(' '),
+        _ => _ = write!(out, "\\u{:04x}", u32::from(it)),
+    }) {
         Cow::Owned(escaped) => escaped,
         Cow::Borrowed(_) => text,
     }

@@ -13,6 +13,8 @@ const BAR_WIDTH: usize = 20;
 pub enum Cell {
     /// Escaped wherever it goes.
     Text(String),
+    /// One line of JSON, which has escapes of its own.
+    Json(String),
     Count(u64),
     /// Any other number, as it is to be shown.
     Number(String),
@@ -33,6 +35,7 @@ impl Cell {
     fn plain<'a>(&'a self, escape: impl Fn(&'a str) -> Cow<'a, str>) -> Cow<'a, str> {
         match self {
             Self::Text(text) => escape(text),
+            Self::Json(text) => escape::json(text.clone()).into(),
             Self::Count(count) => count.to_string().into(),
             Self::Number(text) => text.into(),
             Self::Bar(share) => bar(*share).into(),

@@ -76,6 +76,14 @@ impl Client {
         distinct(DistinctRequest) -> DistinctResponse;
         /// The keys whose share rose most against the time before the window.
         trending(TrendingRequest) -> TrendingResponse;
+        /// Whether chosen keys occur.
+        contains(ContainsRequest) -> ContainsResponse;
+        /// How two sets of keys overlap.
+        compare(CompareRequest) -> CompareResponse;
+        /// A merged sketch of the keys, in the Apache DataSketches format.
+        sketch(SketchRequest) -> SketchResponse;
+        /// The records with the best score.
+        best(BestRequest) -> BestResponse;
         /// Sends one request once. A [`Writer`](crate::Writer) is faster, and retries safely.
         write(WriteRequest) -> WriteResponse;
         /// Readies a stream for packed batches. A [`BatchSender`](crate::BatchSender) calls this.

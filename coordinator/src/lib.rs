@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 use shardtop_proto::transport::Transport;
 
 use self::link::Link;
-pub use self::questions::{baseline_before, empty_baseline, trend_window};
+pub use self::questions::{baseline_before, best_hits, comparison, empty_baseline, trend_window};
 use self::roster::Roster;
 pub use self::scope::{describe_window, window};
 pub use self::service::server;

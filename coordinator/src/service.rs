@@ -55,6 +55,10 @@ service! {
     count(CountRequest) -> CountResponse;
     distinct(DistinctRequest) -> DistinctResponse;
     trending(TrendingRequest) -> TrendingResponse;
+    contains(ContainsRequest) -> ContainsResponse;
+    compare(CompareRequest) -> CompareResponse;
+    sketch(SketchRequest) -> SketchResponse;
+    best(BestRequest) -> BestResponse;
     list_streams(ListStreamsRequest) -> ListStreamsResponse;
     create_stream(StreamSettings) -> StreamInfo;
     update_stream(StreamSettings) -> StreamInfo;

@@ -70,6 +70,7 @@ fn info(stream: StreamState) -> pb::StreamInfo {
         from: covered.map(|it| time::format(it.from)),
         to: covered.map(|it| time::format(it.to)),
         last_write: stream.last_write.map(time::format),
+        capacity: Some(settings.capacity).filter(|&capacity| capacity > 0),
     }
 }
 
@@ -85,6 +86,7 @@ fn amend(mut settings: Settings, request: &pb::StreamSettings) -> Result<Setting
         settings.minutes_kept_seconds =
             Some(seconds).filter(|&it| it != Settings::DEFAULT_MINUTES_KEPT_SECONDS);
     }
+    settings.capacity = request.capacity.map_or(Ok(settings.capacity), limits::check_capacity)?;
     Ok(settings)
 }
 
@@ -111,6 +113,16 @@ impl Everyone<'_> {
     }
 
     async fn configure(&self, name: &str, settings: Settings) -> Result<pb::StreamInfo> {
+        // A shard with counts would refuse, after the empty ones had agreed.
+        if self
+            .states(name)
+            .iter()
+            .any(|it| it.last_write.is_some() && it.settings().capacity != settings.capacity)
+        {
+            return Err(Error::taken(format!(
+                "stream {name:?} has counts, so its capacity cannot change"
+            )));
+        }
         self.apply(name, Kind::Configure(settings)).await?;
         let mut all =
             StreamState { name: name.into(), settings: Some(settings), ..StreamState::default() };

@@ -9,6 +9,7 @@ pub mod filter;
 pub mod limits;
 pub mod model;
 mod progress;
+pub mod ranking;
 pub mod select;
 pub mod sieve;
 pub mod sketch;

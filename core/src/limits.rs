@@ -16,6 +16,8 @@ pub const MAX_TOTAL: u64 = i64::MAX as u64;
 pub const MAX_NAME_BYTES: usize = 128;
 /// How far ahead of the shard's clock an event's time may be.
 pub const MAX_FUTURE_SECONDS: i64 = 24 * 3600;
+/// Of a fixed-memory stream.
+pub const MAX_CAPACITY: u64 = 10_000_000;
 pub const MAX_SERIES_POINTS: usize = 1_000_000;
 
 #[inline]
@@ -45,6 +47,15 @@ pub fn check_size(name: &str, value: u64) -> Result<usize> {
     match usize::try_from(value) {
         Ok(size @ 1..=MAX_K) => Ok(size),
         _ => Err(Error::invalid(format!("{name} must be from 1 to {MAX_K}, not {value}"))),
+    }
+}
+
+pub fn check_capacity(capacity: u64) -> Result<u64> {
+    match capacity {
+        1..=MAX_CAPACITY => Ok(capacity),
+        _ => Err(Error::invalid(format!(
+            "the capacity must be from 1 to {MAX_CAPACITY}, not {capacity}"
+        ))),
     }
 }
 

@@ -16,7 +16,7 @@ use crate::{date, number};
 
 /// One for each thread.
 pub struct Extractor {
-    pub(crate) spec: Arc<Spec>,
+    spec: Arc<Spec>,
     tally: Tally,
     records: RecordReader,
     keys: Keys,
@@ -27,7 +27,7 @@ pub struct Extractor {
 
 /// What the window makes of a record that meets the conditions.
 #[derive(Clone, Copy)]
-pub(crate) enum Timing {
+enum Timing {
     /// With the time that its events get, if any.
     Inside(Option<i64>),
     Missing,
@@ -89,7 +89,7 @@ impl Extractor {
                 }
                 None => Some(1),
             };
-            let has_keys = keys.gather(spec, record, &places.keys)?;
+            let has_keys = spec.records || keys.gather(spec, record, &places.keys)?;
             let time = if let Timing::Inside(time) = timing { time } else { None };
             let mut group = |events: &mut BatchBuilder, words| {
                 label_set(spec, record, &places.labels, words, token, events)
@@ -99,6 +99,10 @@ impl Extractor {
                 let shortest = spec.words.as_ref().map_or(0, |lengths| *lengths.start());
                 return group(events, shortest).map(|group| events.add_missing(group, 1));
             };
+            if spec.records {
+                return group(events, 0)
+                    .and_then(|group| events.add_record(group, record.to_json().as_bytes()));
+            }
             let mut last: Option<(usize, GroupId)> = None;
             for (key, words) in keys.iter() {
                 let id = last
@@ -109,6 +113,16 @@ impl Extractor {
             }
             Ok(())
         })
+    }
+
+    /// Hands over the records that are not ruled out, each with whether it has the time it needs.
+    pub(crate) fn for_each_selected(
+        &mut self,
+        chunk: &Chunk,
+        mut visit: impl FnMut(&Record, bool) -> Result<()>,
+    ) -> Result<()> {
+        let visit = |record: &Record, timing| visit(record, matches!(timing, Timing::Inside(_)));
+        select(&self.spec, &mut self.records, chunk, &mut self.tally, visit)
     }
 
     /// Adds the events that were held back.

@@ -12,6 +12,7 @@ use serde_json::Value;
 use shardtop_core::{Error, Result};
 use wide::u8x16;
 
+use crate::layout::spellings;
 use crate::positions::equal_to;
 use crate::record::Fields;
 
@@ -21,24 +22,27 @@ const MAX_DEPTH: usize = 128;
 pub struct JsonReader<'n> {
     /// A stack of fields, each with what is left of its dotted path at some depth.
     paths: Vec<(usize, &'n [u8])>,
-    field_count: usize,
+    whole_paths: usize,
     /// Whether any line has had each field, even as null.
     pub seen: Vec<bool>,
 }
 
 impl<'n> JsonReader<'n> {
     pub fn new(names: &'n [String]) -> Self {
-        let paths = names.iter().map(String::as_bytes).enumerate().collect();
-        Self { paths, field_count: names.len(), seen: vec![false; names.len()] }
+        let spelt = |(field, name): (usize, &'n String)| {
+            spellings(name).into_iter().map(move |it| (field, it.as_bytes()))
+        };
+        let paths: Vec<_> = names.iter().enumerate().flat_map(spelt).collect();
+        Self { whole_paths: paths.len(), paths, seen: vec![false; names.len()] }
     }
 
     /// Reads the line that `text` starts with.
     #[inline]
     pub fn read(&mut self, text: &str, line_len: usize, fields: &mut Fields) -> Result<()> {
-        self.paths.truncate(self.field_count);
+        self.paths.truncate(self.whole_paths);
         let mut scanner = Scanner { text, at: 0, reader: self, fields };
         let is_whole =
-            scanner.peek() == b'{' && scanner.value(0..scanner.reader.field_count, 0).is_some();
+            scanner.peek() == b'{' && scanner.value(0..scanner.reader.whole_paths, 0).is_some();
         scanner.peek();
         if is_whole && scanner.at >= line_len { Ok(()) } else { Err(explain(&text[..line_len])) }
     }

@@ -6,6 +6,20 @@ use shardtop_core::{Error, Result};
 use crate::spec::{Format, Spec, Stamp};
 use crate::{Decimal, InputFile, access_log, csv};
 
+/// These stand for a field that has any of the names in them.
+pub const ANY_LATITUDE: &str = "latitude or lat";
+pub const ANY_LONGITUDE: &str = "longitude or lon or lng or long";
+
+pub fn spellings(name: &str) -> Vec<&str> {
+    match name {
+        ANY_LATITUDE => "latitude Latitude LATITUDE lat Lat LAT".split(' ').collect(),
+        ANY_LONGITUDE => "longitude Longitude LONGITUDE lon Lon LON lng Lng LNG long Long LONG"
+            .split(' ')
+            .collect(),
+        _ => vec![name],
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Layout {
     pub file_name: String,
@@ -37,11 +51,13 @@ impl Layout {
         is_all: bool,
     ) -> Result<Option<(Self, usize)>> {
         let (file_name, mut names) = (file.name(), spec.field_names());
-        let format = spec.format.unwrap_or_else(|| match names.is_empty() && !spec.needs_times() {
-            true => Format::Lines,
-            false if spec.delimiter.is_some() => Format::Csv,
-            false => {
-                Format::of_file_name(&file.path.file_name().unwrap_or_default().to_string_lossy())
+        let format = spec.format.unwrap_or_else(|| {
+            match names.is_empty() && !spec.needs_times() && !spec.records {
+                true => Format::Lines,
+                false if spec.delimiter.is_some() => Format::Csv,
+                false => Format::of_file_name(
+                    &file.path.file_name().unwrap_or_default().to_string_lossy(),
+                ),
             }
         });
         let time_name =
@@ -60,12 +76,11 @@ impl Layout {
             )));
         }
         let (shape, decimal, records_start) = match format {
-            Format::Lines if names.is_empty() => (Shape::Lines, None, 0),
+            Format::Lines if names.is_empty() && !spec.records => (Shape::Lines, None, 0),
             Format::Lines => {
-                return Err(in_file(Error::invalid(format!(
-                    "plain lines have no field {:?}; say what they are with --format csv, tsv, jsonl or access-log",
-                    names[0]
-                ))));
+                return Err(in_file(Error::invalid(
+                    "plain lines have no fields; say what they are with --format csv, tsv, jsonl or access-log",
+                )));
             }
             Format::Jsonl => (Shape::Jsonl, None, 0),
             Format::AccessLog => {
@@ -119,7 +134,9 @@ pub fn find_name(wanted: &str, names: &[impl AsRef<str>]) -> Result<usize> {
     };
     let mut found = places(&|name| name == wanted);
     if found.is_empty() {
-        found = places(&|name| loose_name(name) == loose_name(wanted));
+        found = places(&|name| {
+            spellings(wanted).iter().any(|wanted| loose_name(name) == loose_name(wanted))
+        });
     }
     match found[..] {
         [only] => Ok(only),

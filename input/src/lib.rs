@@ -2,6 +2,7 @@
 //! all threads turn chunks into keys.
 
 mod access_log;
+mod best;
 mod chunk;
 mod csv;
 mod date;
@@ -20,6 +21,7 @@ mod record;
 mod spec;
 mod words;
 
+pub use best::{Best, score_fields};
 pub use chunk::Chunk;
 pub use date::DateOrder;
 pub use extract::Extractor;

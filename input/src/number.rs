@@ -1,5 +1,7 @@
 //! Numbers as spreadsheets write them, with a decimal point or comma and with grouped thousands.
 
+use std::borrow::Cow;
+
 use shardtop_core::error::excerpt;
 use shardtop_core::limits::MAX_TOTAL;
 use shardtop_core::{Error, Result};
@@ -62,6 +64,12 @@ fn normalize(text: &str, decimal: Option<Decimal>) -> Result<String> {
         ))),
         (None, None, _) => Err(Error::invalid(format!("{} is not a finite number", excerpt(text)))),
     }
+}
+
+/// Rewrites a number that has a decimal comma or grouped thousands, if its file has such numbers.
+pub fn with_point(text: Cow<'_, str>, decimal: Option<Decimal>) -> Cow<'_, str> {
+    let is_candidate = decimal == Some(Decimal::Comma) && text.contains([',', '.']);
+    is_candidate.then(|| Decimal::Comma.normalize(&text)).flatten().map_or(text, Cow::Owned)
 }
 
 #[inline]

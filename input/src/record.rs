@@ -7,10 +7,11 @@ use std::ops::Range;
 use shardtop_core::{Error, ErrorKind, Result, Window, limits};
 
 use crate::chunk::Chunk;
+use crate::csv::Row;
 use crate::json::JsonReader;
 use crate::layout::{Layout, Shape, no_such_field};
 use crate::spec::Spec;
-use crate::{access_log, json};
+use crate::{access_log, json, number};
 
 /// The values of the fields that are read. A field has none if it is missing, null or empty, and
 /// several if it is a JSON array.
@@ -47,9 +48,34 @@ pub struct Record<'a> {
     pub text: &'a str,
     pub fields: &'a Fields,
     pub layout: &'a Layout,
+    pub row: Option<&'a Row<'a>>,
 }
 
 impl<'a> Record<'a> {
+    /// The whole record as a JSON object. Cells stay text, but a decimal comma becomes a point.
+    pub fn to_json(&self) -> Cow<'a, str> {
+        let members: Vec<(&str, Cow<str>)> = match (&self.layout.shape, self.row) {
+            (Shape::Csv(table), Some(row)) => {
+                let cell = |column| number::with_point(row.cell(column), self.layout.decimal);
+                table
+                    .columns
+                    .iter()
+                    .enumerate()
+                    .map(|(column, name)| (name.trim(), cell(column)))
+                    .collect()
+            }
+            (Shape::AccessLog(_), _) => {
+                let values = access_log::split(self.text).unwrap_or_default();
+                access_log::FIELDS.into_iter().zip(values.map(access_log::unescape)).collect()
+            }
+            _ => return self.text.trim().into(),
+        };
+        let mut json = serde_json::Serializer::new(Vec::with_capacity(3 * self.text.len()));
+        // Memory takes every write.
+        _ = serde::Serializer::collect_map(&mut json, members);
+        String::from_utf8(json.into_inner()).unwrap_or_default().into()
+    }
+
     /// Reads the value of a field that must not have several; an error names the field.
     #[inline]
     pub fn parse<T>(
@@ -127,22 +153,25 @@ impl RecordReader {
     ) -> Result<()> {
         let (text, not_text) = as_text(chunk.bytes());
         let (layout, fields) = (&*chunk.layout, &mut self.fields);
-        let mut finish = |range: Range<usize>, fields: &Fields, parsed: Result<()>| {
-            let first_bad = not_text.get(not_text.partition_point(|&at| at < range.start));
-            let outcome = match first_bad.filter(|&&at| at < range.end) {
-                Some(_) => Err(not_in_encoding(spec)),
-                None => limits::check_record(&text.as_bytes()[range.clone()]).and(parsed),
+        let mut finish =
+            |range: Range<usize>, fields: &Fields, row: Option<&Row>, parsed: Result<()>| {
+                let first_bad = not_text.get(not_text.partition_point(|&at| at < range.start));
+                let outcome = match first_bad.filter(|&&at| at < range.end) {
+                    Some(_) => Err(not_in_encoding(spec)),
+                    None => limits::check_record(&text.as_bytes()[range.clone()]).and(parsed),
+                };
+                match outcome.and_then(|()| {
+                    visit(&Record { text: &text[range.clone()], fields, layout, row })
+                }) {
+                    Ok(()) => Ok(()),
+                    Err(error) => reject(spec, chunk, tally, range.start, error),
+                }
             };
-            match outcome
-                .and_then(|()| visit(&Record { text: &text[range.clone()], fields, layout }))
-            {
-                Ok(()) => Ok(()),
-                Err(error) => reject(spec, chunk, tally, range.start, error),
-            }
-        };
         match &layout.shape {
             Shape::Csv(table) => return table.for_each(&text, fields, finish),
-            Shape::Lines => return lines(&text).try_for_each(|line| finish(line, fields, Ok(()))),
+            Shape::Lines => {
+                return lines(&text).try_for_each(|line| finish(line, fields, None, Ok(())));
+            }
             _ => {}
         }
         let mut json = JsonReader::new(&layout.names);
@@ -152,7 +181,7 @@ impl RecordReader {
                 Shape::AccessLog(places) => access_log::read(&text[line.clone()], places, fields),
                 _ => json.read(&text[line.start..], line.len(), fields),
             };
-            finish(line, fields, parsed)?;
+            finish(line, fields, None, parsed)?;
         }
         if matches!(layout.shape, Shape::Jsonl) {
             tally.note_json_fields(layout.names.iter().cloned().zip(json.seen).collect());

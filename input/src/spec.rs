@@ -70,6 +70,8 @@ pub struct Spec {
     pub zone: TimeZone,
     pub skip_bad: bool,
 
+    /// Whole records are kept, in place of keys.
+    pub records: bool,
     pub fields: Vec<String>,
     pub regex: Option<Regex>,
     /// The numbers of words in a key, if keys are made of words.
@@ -95,6 +97,7 @@ impl Default for Spec {
             date_order: None,
             zone: TimeZone::UTC,
             skip_bad: false,
+            records: false,
             fields: Vec::new(),
             regex: None,
             words: None,
@@ -120,6 +123,19 @@ pub fn parse_encoding(name: &str) -> Result<&'static Encoding> {
 }
 
 impl Spec {
+    pub fn of_records(self) -> Result<Self> {
+        match self.fields.is_empty()
+            && self.regex.is_none()
+            && self.words.is_none()
+            && self.weight.is_none()
+        {
+            true => Ok(Self { records: true, ..self }),
+            false => Err(Error::invalid(
+                "records are kept whole; --field, --words, --ngrams, --regex and --weight make keys",
+            )),
+        }
+    }
+
     /// Every field that is read, each once.
     pub(crate) fn field_names(&self) -> Vec<String> {
         let conditions = self.conditions.iter().map(|condition| &condition.name);
@@ -155,7 +171,7 @@ impl Spec {
 
     /// About how many bytes of keys one byte of input can make.
     pub fn expansion(&self) -> usize {
-        self.words.clone().map_or(1, Iterator::sum)
+        if self.records { 8 } else { self.words.clone().map_or(1, Iterator::sum) }
     }
 
     /// What a stream remembers, so that it is not given keys or weights of another kind.
@@ -169,11 +185,12 @@ impl Spec {
             (least, most) => format!("--ngrams {least}..{most}"),
         }));
         flags.extend(self.stop_words.iter().map(|words| format!("--stop-words {}", words.name())));
+        flags.extend(self.records.then(|| "--records".into()));
         flags.extend(self.weight.iter().map(|name| format!("--weight {}", loose_name(name))));
         Definition {
             text: if flags.is_empty() { "lines".into() } else { flags.join(" ") },
             key_parts: if self.is_compound() { self.fields.len() as u32 } else { 0 },
-            records: false,
+            records: self.records,
             ranked_by: if self.has_ngram_label() { NGRAM_LABEL.into() } else { String::new() },
         }
     }

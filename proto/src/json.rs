@@ -1,9 +1,17 @@
-//! An answer has `groups` in JSON exactly when it is grouped, even if no group has events.
+//! Where the JSON of an answer is not simply its fields.
 
 use serde::{Serialize, Serializer};
 
 use crate::v1::{TopResponse, TrendingResponse};
 
+/// Writes text that is JSON already.
+pub fn embed<S: Serializer>(json: &str, out: S) -> Result<S::Ok, S::Error> {
+    serde_json::from_str::<&serde_json::value::RawValue>(json)
+        .map_err(serde::ser::Error::custom)?
+        .serialize(out)
+}
+
+/// An answer has `groups` exactly when it is grouped, even if no group has events.
 macro_rules! grouped {
     ($($answer:ident $derived:literal),*) => {$(
         impl Serialize for $answer {

@@ -1,5 +1,6 @@
 //! shardtop's gRPC interface: the generated messages and services, and how calls travel.
 
+mod best;
 mod json;
 pub mod status;
 pub mod transport;

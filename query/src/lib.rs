@@ -13,6 +13,8 @@ mod top;
 mod trending;
 mod union;
 
+/// Local sources never wait, so work that may be long pauses with this: it can be cancelled there.
+pub use futures_lite::future::yield_now as pause;
 pub use selection::Selection;
 pub use source::{Leaders, Pages, Source, sketch_by_scan};
 pub use table_source::{SharedTable, TableSource};

@@ -1,13 +1,10 @@
 //! Merges scans by key, holding one page of each.
-//!
-//! Local scans never wait, so a merge yields once a page: that is where it can be cancelled.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 
 use futures::TryStreamExt;
-use futures_lite::future::yield_now;
 use shardtop_core::counts::Position;
 use shardtop_core::table::sort_prefix;
 use shardtop_core::{Counts, CountsBuilder, KeySpan, Result};
@@ -140,7 +137,7 @@ impl Merge {
 
     /// The next keys and their sums.
     pub async fn next_page(&mut self) -> Result<Option<Counts>> {
-        yield_now().await;
+        crate::pause().await;
         let mut page = CountsBuilder::default();
         while !page.fills_a_page() && self.turn_pages().await? {
             while let Some((key, sum)) = self.next_key(|_| ()) {
@@ -155,7 +152,7 @@ impl Merge {
 
     /// The next keys and their sums, with the scans that each came from.
     pub async fn next_candidates(&mut self) -> Result<Option<Candidates>> {
-        yield_now().await;
+        crate::pause().await;
         let mut candidates = Candidates::new(self.sources);
         while !candidates.is_full() && self.turn_pages().await? {
             while !candidates.is_full() {

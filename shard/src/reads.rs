@@ -5,8 +5,9 @@ use std::sync::Arc;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use shardtop_core::filter::{Condition, KeyFilter};
-use shardtop_core::limits::{MAX_K, MAX_SERIES_POINTS};
+use shardtop_core::limits::{self, MAX_K, MAX_SERIES_POINTS};
 use shardtop_core::{Counts, Error, ErrorKind, Result, Window, time};
+use shardtop_input::{Best, score_fields};
 use shardtop_proto::v1 as pb;
 use shardtop_query::{Selection, Source, TopQuestion};
 use shardtop_store::{Store, View};
@@ -18,6 +19,17 @@ struct Read {
 }
 
 impl Read {
+    fn of_counts(store: Arc<Store>, selection: Option<pb::Selection>) -> Result<Self> {
+        let read = Self::new(store, selection)?;
+        match read.view.stream.as_ref().filter(|stream| stream.holds_records()) {
+            Some(stream) => Err(Error::invalid(format!(
+                "stream {:?} holds records, not counts; ask it with `best`",
+                stream.name
+            ))),
+            None => Ok(read),
+        }
+    }
+
     fn new(store: Arc<Store>, selection: Option<pb::Selection>) -> Result<Self> {
         let pb::Selection { stream, from, to, now, r#where, labels, r#match, exclude } =
             selection.unwrap_or_default();
@@ -60,7 +72,7 @@ pub async fn leaders(
     if !(1..=most).contains(&size) {
         return Err(Error::invalid(format!("the size must be from 1 to {most}, not {size}")));
     }
-    let read = Read::new(store, request.selection)?;
+    let read = Read::of_counts(store, request.selection)?;
     let leaders = read.view.counts.top(size).await?;
     Ok(pb::LeadersResponse {
         header: read.header(),
@@ -74,7 +86,7 @@ pub async fn scan(
     store: Arc<Store>,
     request: pb::ScanRequest,
 ) -> Result<BoxStream<'static, Result<pb::ScanResponse>>> {
-    let read = Read::new(store, request.selection)?;
+    let read = Read::of_counts(store, request.selection)?;
     let pages = read.view.counts.scan(request.at_least.max(1)).await?;
     let pages = stream::iter([Ok(Counts::default())]).chain(pages);
     Ok(pages
@@ -83,7 +95,7 @@ pub async fn scan(
 }
 
 pub async fn lookup(store: Arc<Store>, request: pb::LookupRequest) -> Result<pb::LookupResponse> {
-    let read = Read::new(store, request.selection)?;
+    let read = Read::of_counts(store, request.selection)?;
     let keys = request.keys.unwrap_or_default();
     let counts = match request.cuts.as_slice() {
         [] => read.view.counts.lookup(&keys).await?,
@@ -118,7 +130,7 @@ pub async fn sketch(
     request: pb::ShardSketchRequest,
 ) -> Result<pb::ShardSketchResponse> {
     let kind = request.kind().into();
-    let read = Read::new(store, request.selection)?;
+    let read = Read::of_counts(store, request.selection)?;
     let sketch = read.view.counts.sketch(kind).await?.to_bytes().into();
     Ok(pb::ShardSketchResponse { header: read.header(), sketch })
 }
@@ -127,7 +139,42 @@ pub async fn label_values(
     store: Arc<Store>,
     request: pb::LabelValuesRequest,
 ) -> Result<pb::LabelValuesResponse> {
-    let read = Read::new(store, request.selection)?;
-    let values = read.store.label_values(&read.selection, &request.name).into_iter().collect();
+    let read = Read::of_counts(store, request.selection)?;
+    let values = read.store.label_values(&read.selection, &request.name)?.into_iter().collect();
     Ok(pb::LabelValuesResponse { header: read.header(), values })
+}
+
+pub async fn best(
+    store: Arc<Store>,
+    request: pb::ShardBestRequest,
+) -> Result<pb::ShardBestResponse> {
+    let (read, request) =
+        (Read::new(store, request.selection)?, request.request.unwrap_or_default());
+    if let Some(stream) =
+        read.view.stream.as_ref().filter(|it| !it.holds_records() && it.last_write.is_some())
+    {
+        return Err(Error::invalid(format!(
+            "stream {:?} holds counts; `ingest --records` makes one for `best`",
+            stream.name
+        )));
+    }
+    let ranking = request.ranking()?;
+    let mut best = Best::new(&ranking, limits::check_size("k", request.k())?);
+    for piece in read.view.pieces().collect::<Vec<_>>() {
+        let mut pages = piece.scan(1).await?;
+        while let Some(page) = pages.try_next().await? {
+            best.add_stored(&page, request.skip_bad)?;
+            shardtop_query::pause().await;
+        }
+    }
+    let unseen =
+        score_fields(&ranking).into_iter().zip(&best.seen).filter(|(_, was_seen)| !**was_seen);
+    Ok(pb::ShardBestResponse {
+        header: read.header(),
+        missing: best.missing + read.view.missing,
+        skipped: best.skipped,
+        unseen_fields: unseen.map(|(name, _)| name).collect(),
+        some_fields: best.names.iter().take(100).cloned().collect(),
+        hits: best.into_hits().into_iter().map(|hit| pb::Hit::of(hit, &ranking)).collect(),
+    })
 }

@@ -112,6 +112,10 @@ impl Shard for ShardService {
         respond(blocking::run(reads::label_values(self.store.clone(), request.into_inner())).await)
     }
 
+    async fn best(&self, request: Request<pb::ShardBestRequest>) -> Reply<pb::ShardBestResponse> {
+        respond(blocking::run(reads::best(self.store.clone(), request.into_inner())).await)
+    }
+
     type BackupStream = Streamed<pb::BackupChunk>;
 
     async fn backup(&self, _: Request<pb::BackupRequest>) -> Reply<Self::BackupStream> {

@@ -7,12 +7,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use shardtop_core::limits::{self, MAX_FUTURE_SECONDS, MAX_LABEL_SETS};
 use shardtop_core::model::change::{Kind, Prepare, Write};
-use shardtop_core::model::{Change, Definition, Membership, Receipt, StreamState};
+use shardtop_core::model::{Change, Definition, Membership, Receipt, Settings, StreamState};
 use shardtop_core::time::{self, HOUR, MINUTE};
 use shardtop_core::{Bucket, Error, ErrorKind, Labels, Result, Window};
 
 use crate::part::Place;
 use crate::producers::Producers;
+use crate::summary;
 
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct Catalog {
@@ -103,7 +104,14 @@ pub enum Effect {
         stream: u64,
         window: Window,
     },
-    Delete,
+    Delete {
+        stream: u64,
+    },
+    /// The batch goes into a fixed-memory stream.
+    Summarize {
+        stream: u64,
+        capacity: u64,
+    },
 }
 
 impl Catalog {
@@ -119,11 +127,10 @@ impl Catalog {
                 self.with_stream(name, |it| it.prepare(prepare, arrival))
             }
             Some(Kind::Configure(settings)) => self.with_stream(name, |stream| {
-                stream.state.settings = Some(*settings);
-                Ok(plain(Effect::CatalogOnly))
+                stream.configure(*settings).map(|()| plain(Effect::CatalogOnly))
             }),
             Some(Kind::Delete(_)) => Ok(plain(match self.streams.remove(name) {
-                Some(_) => Effect::Delete,
+                Some(stream) => Effect::Delete { stream: stream.state.generation },
                 None => Effect::Repeat,
             })),
             Some(Kind::ExpireBefore(time)) => {
@@ -187,6 +194,11 @@ impl Stream {
             Some(definition) => format!("`{}`", definition.text),
             None => "plain events".into(),
         };
+        if self.state.settings().capacity > 0
+            && given.is_some_and(|it| it.records || !it.ranked_by.is_empty())
+        {
+            return Err(summary::refuse("records and no labels"));
+        }
         let holds_other_kind = self.state.holds_records() != given.is_some_and(|it| it.records);
         let conflicts = match (held, given) {
             (Some(held), Some(given)) => held != given,
@@ -200,6 +212,24 @@ impl Stream {
             describe(held.as_ref()),
             describe(given)
         )))
+    }
+
+    fn configure(&mut self, settings: Settings) -> Result<()> {
+        if settings.capacity > 0
+            && limits::check_capacity(settings.capacity)
+                .map(|_| settings.retention_seconds)?
+                .is_some()
+        {
+            return Err(summary::refuse("times, so nothing in it can expire"));
+        }
+        if settings.capacity != self.state.settings().capacity && self.state.last_write.is_some() {
+            return Err(Error::taken(format!(
+                "stream {:?} has counts, so its capacity cannot change",
+                self.state.name
+            )));
+        }
+        self.state.settings = Some(settings);
+        Ok(())
     }
 
     fn define(&mut self, given: Option<&Definition>) {
@@ -229,6 +259,11 @@ impl Stream {
         let (horizon, hours_before) =
             (self.state.horizon(arrival), self.state.settings().hours_before(arrival));
 
+        let capacity = self.state.settings().capacity;
+        if capacity > 0 && labels.iter().any(|labels| !labels.values.is_empty()) {
+            return Err(summary::refuse("labels"));
+        }
+
         let mut buckets = Vec::with_capacity(batch.groups.len());
         let mut latest_by_labels = vec![None; labels.len()];
         for (group, weight) in batch.groups.iter().zip(weights) {
@@ -249,6 +284,9 @@ impl Stream {
         self.define(write.definition.as_ref());
         write.id.iter().for_each(|id| self.producers.record(id, arrival));
         (self.state.total, self.state.last_write) = (total, Some(arrival));
+        if capacity > 0 {
+            return Ok((receipt, Effect::Summarize { stream: self.state.generation, capacity }));
+        }
         let intern = |(labels, latest): (Labels, Option<i64>)| {
             latest.map_or(0, |it| self.intern(labels, it))
         };

@@ -15,6 +15,7 @@ mod producers;
 mod segment;
 mod state;
 mod store;
+mod summary;
 #[cfg(test)]
 mod tests;
 mod view;

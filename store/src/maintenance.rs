@@ -44,6 +44,7 @@ fn flush(shared: &Shared, frozen: Frozen) -> Result<()> {
     let mut manifest = shared.manifest.lock();
     let mut next = manifest.clone();
     (next.catalog, next.first_log) = (Arc::unwrap_or_clone(frozen.catalog), frozen.next_log);
+    next.summaries = frozen.summaries;
     next.segments.extend(segment.as_deref().map(Segment::listing));
     if let Some(folder) = &shared.folder {
         next.store(folder)?;

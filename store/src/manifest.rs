@@ -4,6 +4,7 @@
 //! "shardtop format 1\n" | xxh3 of the message: u64 | Manifest message
 //! ```
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use prost::Message;
@@ -13,6 +14,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::catalog::Catalog;
 use crate::folder::{FileKind, Folder, MANIFEST};
 use crate::segment::Extent;
+use crate::summary::StoredSummary;
 
 const FORMAT_VERSION: u32 = 1;
 const TITLE: &str = "shardtop format ";
@@ -28,6 +30,9 @@ pub struct Manifest {
     /// This log and those after it hold every change since.
     #[prost(uint64, tag = 4)]
     pub first_log: u64,
+    /// Of the fixed-memory streams, by generation.
+    #[prost(btree_map = "uint64, message", tag = 5)]
+    pub summaries: BTreeMap<u64, StoredSummary>,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -1,6 +1,6 @@
 //! What the writer, the background threads and the queries share.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::time::Instant;
@@ -14,6 +14,7 @@ use crate::live::LiveTables;
 use crate::manifest::Manifest;
 use crate::part::Part;
 use crate::segment::{Cache, Segment};
+use crate::summary::{SharedSummary, StoredSummary};
 
 /// How `--memory` is divided. Each quarter for tables needs up to a third more to be sorted, and
 /// what is left is for the batches and queries in flight.
@@ -41,6 +42,8 @@ pub struct State {
     /// Tables that take no more writes, and are being flushed.
     pub frozen: Option<Arc<LiveTables>>,
     pub segments: Vec<Arc<Segment>>,
+    /// Of the fixed-memory streams, by generation.
+    pub summaries: BTreeMap<u64, SharedSummary>,
 }
 
 impl State {
@@ -66,6 +69,7 @@ impl State {
 pub struct Frozen {
     pub tables: Arc<LiveTables>,
     pub catalog: Arc<Catalog>,
+    pub summaries: BTreeMap<u64, StoredSummary>,
     pub next_log: u64,
 }
 

@@ -19,6 +19,7 @@ use crate::maintenance;
 use crate::manifest::{ListedSegment, Manifest};
 use crate::segment::{Cache, Segment};
 use crate::state::{Budget, Shared, State, Work};
+use crate::summary::Summary;
 use crate::view::{self, View};
 use crate::writer::{Request, Writer};
 
@@ -60,6 +61,15 @@ impl Store {
         let budget = Budget::of(memory_bytes);
         let cache = Arc::new(Cache::new(budget.cache_bytes));
         let mut state = State { catalog: manifest.catalog.clone(), ..State::default() };
+        for (stream, known) in manifest.catalog.states() {
+            let summary = manifest
+                .summaries
+                .get(&stream)
+                .map(|it| Summary::load(known.settings().capacity, it));
+            state
+                .summaries
+                .extend(summary.transpose()?.map(|summary| (stream, Arc::new(summary.into()))));
+        }
         if let Some(folder) = &folder {
             let open = |listed: &ListedSegment| Segment::open(folder, listed, cache.clone());
             state.segments = manifest.segments.iter().map(open).collect::<Result<_>>()?;
@@ -141,7 +151,7 @@ impl Store {
     }
 
     /// The values of one label; the empty text stands for events without it.
-    pub fn label_values(&self, selection: &Selection, name: &str) -> BTreeSet<String> {
+    pub fn label_values(&self, selection: &Selection, name: &str) -> Result<BTreeSet<String>> {
         view::label_values(&self.shared, selection, name)
     }
 

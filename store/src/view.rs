@@ -1,6 +1,7 @@
 //! A selection's counts, with their tables and segments pinned for the length of one call.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use shardtop_core::model::StreamState;
 use shardtop_core::{Error, ErrorKind, Result, Window};
@@ -9,6 +10,7 @@ use shardtop_query::{Selection, Source, Union};
 use crate::catalog::Stream;
 use crate::part::{self, Part, Reuse};
 use crate::state::Shared;
+use crate::summary::{self, SharedSummary, SummarySource};
 
 #[derive(Default)]
 pub struct View {
@@ -27,6 +29,13 @@ impl View {
         let Some(stream) = state.catalog.streams.get(&selection.stream) else {
             return Ok(Self::default());
         };
+        if stream.state.settings().capacity > 0 {
+            return Self::of_summary(
+                &stream.state,
+                state.summaries.get(&stream.state.generation),
+                selection,
+            );
+        }
         let label_sets = (!selection.conditions.is_empty()).then(|| {
             let mut ids: Vec<u64> =
                 admitted(stream, selection).map(|label_set| label_set.id).collect();
@@ -49,8 +58,29 @@ impl View {
         Ok(Self { stream, counts, missing: parts.iter().map(|part| part.missing).sum(), parts })
     }
 
+    fn of_summary(
+        stream: &StreamState,
+        summary: Option<&SharedSummary>,
+        selection: &Selection,
+    ) -> Result<Self> {
+        if selection.window != Window::ALL || !selection.conditions.is_empty() {
+            return Err(summary::refuse("windows or labels"));
+        }
+        let source = |summary: &SharedSummary| {
+            Arc::new(SummarySource { summary: summary.clone(), filter: selection.keys.clone() })
+                as _
+        };
+        let missing = summary.map_or(0, |summary| summary.read().missing);
+        Ok(Self {
+            stream: Some(stream.clone()),
+            counts: summary.into_iter().map(source).collect(),
+            missing,
+            parts: Vec::new(),
+        })
+    }
+
     /// Each table and section alone, for a question that need not sum them.
-    pub fn pieces(&self) -> impl Iterator<Item = std::sync::Arc<dyn Source>> {
+    pub fn pieces(&self) -> impl Iterator<Item = Arc<dyn Source>> {
         self.parts.iter().map(|part| part.source(&Default::default()))
     }
 }
@@ -71,9 +101,16 @@ fn unexpired(selection: &Selection, stream: &StreamState) -> Window {
 }
 
 /// The values of one label among the label sets that the selection admits.
-pub fn label_values(shared: &Shared, selection: &Selection, name: &str) -> BTreeSet<String> {
+pub fn label_values(
+    shared: &Shared,
+    selection: &Selection,
+    name: &str,
+) -> Result<BTreeSet<String>> {
     let state = shared.state.read();
     let stream = state.catalog.streams.get(&selection.stream);
+    if stream.is_some_and(|stream| stream.state.settings().capacity > 0) {
+        return Err(summary::refuse("labels"));
+    }
     let label_sets = stream.into_iter().flat_map(|stream| admitted(stream, selection));
-    label_sets.map(|label_set| label_set.labels.get(name).to_owned()).collect()
+    Ok(label_sets.map(|label_set| label_set.labels.get(name).to_owned()).collect())
 }

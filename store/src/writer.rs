@@ -15,6 +15,7 @@ use crate::catalog::{Checked, Effect};
 use crate::log::Log;
 use crate::part::{Part, Place};
 use crate::state::{Frozen, Shared};
+use crate::summary::Summary;
 
 /// Bounds the replay after a crash to a second or two.
 const MAX_LOG_BYTES: u64 = 256 << 20;
@@ -152,7 +153,16 @@ impl Writer {
             Effect::Count(places) => {
                 change.batch().into_iter().for_each(|it| self.count(it, &places))
             }
-            Effect::Delete => self.holds_garbage = true,
+            Effect::Summarize { stream, capacity } => {
+                let new = || Arc::new(Summary::new(capacity).into());
+                let summary =
+                    self.shared.state.write().summaries.entry(stream).or_insert_with(new).clone();
+                change.batch().into_iter().for_each(|batch| summary.write().add(batch));
+            }
+            Effect::Delete { stream } => {
+                self.shared.state.write().summaries.remove(&stream);
+                self.holds_garbage = true;
+            }
             Effect::Expire { stream, window } => {
                 let mut state = self.shared.state.write();
                 let expired: u64 = state.parts(stream, None, window).iter().map(Part::total).sum();
@@ -242,11 +252,20 @@ impl Writer {
         state.catalog.streams.values_mut().for_each(|stream| stream.producers.forget_old(now));
         let tables = Arc::new(std::mem::take(&mut state.live));
         state.frozen = Some(tables.clone());
-        let catalog = Arc::new(parking_lot::RwLockWriteGuard::downgrade(state).catalog.clone());
+        let state = parking_lot::RwLockWriteGuard::downgrade(state);
+        let catalog = Arc::new(state.catalog.clone());
+        let summaries = state
+            .summaries
+            .iter()
+            .map(|(&stream, summary)| (stream, summary.read().store()))
+            .collect();
+        drop(state);
         let next_log = self.log.as_ref().map_or(0, |log| log.number);
         self.shared.live_bytes.store(0, Relaxed);
         (self.dirty_since, self.holds_garbage) = (None, false);
-        self.shared.update_work(|work| work.to_flush = Some(Frozen { tables, catalog, next_log }));
+        self.shared.update_work(|work| {
+            work.to_flush = Some(Frozen { tables, catalog, summaries, next_log })
+        });
         Ok(())
     }
 }

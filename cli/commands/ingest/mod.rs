@@ -39,6 +39,9 @@ pub struct Args {
     /// Go on with lines as they are added, through log rotation and server outages
     #[arg(long)]
     follow: bool,
+    /// Keep whole records, for `best`, in place of counts
+    #[arg(long)]
+    records: bool,
     /// Only records with this field value; also != ~REGEX < <= > >=; repeat it for "and"
     #[arg(long = "where", value_name = "NAME=VALUE")]
     conditions: Vec<Condition>,
@@ -60,8 +63,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Ending> {
     limits::check_name("stream", &args.stream)?;
     args.job.iter().try_for_each(|job| limits::check_name("job", job))?;
-    let spec =
-        Arc::new(Spec { stamp: Stamp::OwnIfAny, ..args.input.spec(&args.conditions, &args.tz)? });
+    let spec = Spec { stamp: Stamp::OwnIfAny, ..args.input.spec(&args.conditions, &args.tz)? };
+    let spec = Arc::new(if args.records { spec.of_records()? } else { spec });
     let files = input_files(&args.files)?;
     check_fields(&spec, &files)?;
     if args.follow {

@@ -40,6 +40,9 @@ pub struct Args {
     /// The top k for each value of this label or field
     #[arg(long, value_name = "NAME")]
     by: Option<String>,
+    /// Count files in fixed memory, keeping a summary of this many keys; the answer has bounds
+    #[arg(long, value_name = "N", conflicts_with = "stream")]
+    capacity: Option<u64>,
     /// Ask again every second
     #[arg(long, requires = "stream", conflicts_with = "files")]
     watch: bool,
@@ -56,6 +59,7 @@ pub fn run(args: Args) -> Result<Ending> {
     args.shard_size.map(|size| limits::check_size("the shard size", size)).transpose()?;
     let mut by = args.by.clone().unwrap_or_default();
     let subject = args.subject.open(&args.keys, |job| {
+        job.settings.capacity = args.capacity.map_or(Ok(0), limits::check_capacity)?;
         plan(&args, k, job, &mut by);
         Ok(())
     })?;
@@ -92,11 +96,18 @@ fn plan(args: &Args, k: usize, job: &mut Job, by: &mut String) {
         spec.labels.push(by.clone());
     }
     // Sparklines need the times.
-    if spec.window != Window::ALL && args.output.style() == Style::Terminal {
+    if spec.window != Window::ALL
+        && args.output.style() == Style::Terminal
+        && args.capacity.is_none()
+    {
         spec.stamp = Stamp::Own;
     }
     job.has_shard_for_each_file = args.one_round;
-    if !args.one_round && !args.with_distinct && args.keys.wanted.is_none() {
+    if !args.one_round
+        && !args.with_distinct
+        && args.keys.wanted.is_none()
+        && args.capacity.is_none()
+    {
         job.needed = Needed::Leaders { k, min_count: args.min_count };
     }
 }

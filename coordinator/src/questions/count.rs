@@ -15,9 +15,7 @@ impl Coordinator {
             (&request.scope.unwrap_or_default(), &pack_keys(&request.keys)?, request.approx);
         let step =
             (!request.step.is_empty()).then(|| parse_step(&request.step, approx)).transpose()?;
-        if !scope.r#match.is_empty() || !scope.exclude.is_empty() {
-            return Err(Error::invalid("match and exclude do not apply where the keys are given"));
-        }
+        super::refuse_key_filter(scope)?;
         self.ask(scope.allow_partial, |session| async move {
             let reading = session.read_scope(scope)?;
             let mut buckets = match step {
@@ -34,6 +32,21 @@ impl Coordinator {
             Ok(pb::CountResponse { buckets, total, shards: session.shards(), window })
         })
         .await
+    }
+
+    pub async fn contains(&self, request: pb::ContainsRequest) -> Result<pb::ContainsResponse> {
+        let request =
+            pb::CountRequest { scope: request.scope, keys: request.keys, ..Default::default() };
+        let pb::CountResponse { buckets, shards, window, .. } = self.count(request).await?;
+        let presence = |bucket: pb::CountBucket| pb::Presence {
+            present: bucket.doc_count() > 0,
+            key: bucket.key,
+        };
+        Ok(pb::ContainsResponse {
+            buckets: buckets.into_iter().map(presence).collect(),
+            shards,
+            window,
+        })
     }
 }
 

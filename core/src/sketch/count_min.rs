@@ -34,8 +34,6 @@ fn cells_of(key: &[u8]) -> [usize; ROWS] {
 }
 
 impl CountMin {
-    pub const MEMORY_BYTES: usize = ROWS * WIDTH * 8;
-
     #[inline]
     pub fn add(&mut self, key: &[u8], weight: u64) {
         for cell in cells_of(key) {

@@ -1,12 +1,16 @@
 //! Mergeable summaries of a set of counts. No estimate leaves here without its bounds.
 
+mod bloom;
 mod count_min;
 mod distinct;
 mod min_hash;
+mod misra_gries;
 
+pub use self::bloom::Bloom;
 pub use self::count_min::CountMin;
 pub use self::distinct::Distinct;
 pub use self::min_hash::{Comparison, MinHash};
+pub use self::misra_gries::MisraGries;
 use crate::error::{Error, Result};
 
 /// An estimate and its interval of two standard errors, which holds the truth 95% of the time.

@@ -8,7 +8,8 @@ use std::ops::Range;
 use shardtop_core::{Error, Result};
 
 pub use self::header::find_header;
-use self::split::{Dialect, Row};
+use self::split::Dialect;
+pub use self::split::Row;
 use crate::record::Fields;
 
 #[derive(Debug, Default)]
@@ -28,7 +29,7 @@ impl Table {
         &self,
         text: &str,
         fields: &mut Fields,
-        mut visit: impl FnMut(Range<usize>, &Fields, Result<()>) -> Result<()>,
+        mut visit: impl FnMut(Range<usize>, &Fields, Option<&Row>, Result<()>) -> Result<()>,
     ) -> Result<()> {
         self.dialect.for_each_row(text, |row| {
             if row.is_blank() || (self.columns.len() > 1 && row.text() == self.header) {
@@ -39,7 +40,7 @@ impl Table {
                 .iter()
                 .enumerate()
                 .for_each(|(field, &column)| fields.push(field, &row.cell(column)));
-            visit(row.range(), fields, self.check(row))
+            visit(row.range(), fields, Some(row), self.check(row))
         })
     }
 
