@@ -14,7 +14,7 @@ use std::sync::LazyLock;
 
 use clap::Parser;
 use shardtop_core::{ErrorKind, Result};
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Builder, EnterGuard, Handle, Runtime};
 
 /// Exact top-k over files, logs and event streams, on one machine or many.
 #[derive(Parser)]
@@ -43,9 +43,16 @@ enum Ending {
 /// For commands that are clients. Their heavy work is on threads of their own.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| runtime(1));
 
+/// Enters [`RUNTIME`], unless this thread is in a runtime already.
+fn enter_runtime() -> Option<EnterGuard<'static>> {
+    Handle::try_current().is_err().then(|| RUNTIME.enter())
+}
+
 fn runtime(threads: usize) -> Runtime {
+    // Each blocking thread may hold the memory of one query.
     Builder::new_multi_thread()
         .worker_threads(threads)
+        .max_blocking_threads((4 * cores()).max(16))
         .enable_all()
         .build()
         .expect("the system gives threads")

@@ -64,8 +64,9 @@ fn a_record_with_no_end_is_refused_long_before_it_is_all_read() {
 async fn calls_get_the_fitting_code() {
     let cluster = Cluster::new(2);
     cluster.put(0, "", "a\n");
-    let mut grpc =
-        ShardTopClient::new(shardtop_proto::transport::remote(&cluster.coordinator.url).unwrap());
+    let mut grpc = ShardTopClient::new(
+        shardtop_proto::transport::remote(&cluster.coordinator.url, &Default::default()).unwrap(),
+    );
     for (stream, k, code) in [
         ("s", 0, Code::InvalidArgument),
         ("s", 100_001, Code::InvalidArgument),

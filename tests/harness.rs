@@ -162,6 +162,7 @@ impl Drop for Process {
 pub struct Server {
     pub process: Process,
     pub url: String,
+    log: tempfile::NamedTempFile,
 }
 
 impl Server {
@@ -176,7 +177,11 @@ impl Server {
         let url = url.unwrap_or_else(|| {
             panic!("{command:?}: {}", std::fs::read_to_string(log.path()).unwrap())
         });
-        Self { process, url: url.into() }
+        Self { process, url: url.into(), log }
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(self.log.path()).unwrap()
     }
 
     pub fn address(&self) -> String {

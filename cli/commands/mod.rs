@@ -7,11 +7,14 @@ mod completions;
 mod contains;
 mod coordinator;
 mod count;
+mod demo;
 mod distinct;
 mod export;
 mod forget_shard;
 mod ingest;
+mod load;
 mod restore;
+mod secrets;
 mod serve;
 mod shard;
 mod sketch;
@@ -78,6 +81,12 @@ commands! {
     Restore => restore,
     /// Accept that a shard's counts are lost for good
     ForgetShard => forget_shard,
+    /// Make tokens and a certificate
+    Secrets => secrets,
+    /// Send generated writes and questions, time them, and check every count
+    Load => load,
+    /// Try a live cluster with generated traffic, and its page
+    Demo => demo,
     /// Print a script that completes commands and flags in your shell
     Completions => completions,
 }

@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use shardtop_coordinator::{Coordinator, Role};
 use shardtop_core::{Error, Result};
+use shardtop_shard::Shard;
 use shardtop_store::Store;
 
 use crate::Ending;
@@ -52,7 +53,7 @@ pub fn run(args: Args) -> Result<Ending> {
             data.display()
         )));
     }
-    args.server.run(server::PORT, || node(data, shards, args.memory))
+    args.server.run(server::PORT, async |_| node(data, shards, args.memory))
 }
 
 pub fn node(data: &Path, shards: usize, memory: usize) -> Result<Node> {
@@ -61,6 +62,6 @@ pub fn node(data: &Path, shards: usize, memory: usize) -> Result<Node> {
     let links = stores
         .iter()
         .enumerate()
-        .map(|(at, store)| (format!("shard-{at}"), server::link_to(store)));
-    Ok(Node { coordinator: Coordinator::new(Role::Cluster, links), stores, is_shard: false })
+        .map(|(at, store)| (format!("shard-{at}"), server::link_to(Shard::new(store.clone()))));
+    Ok(Node { coordinator: Coordinator::new(Role::Cluster, links), stores, shard: None, memory })
 }

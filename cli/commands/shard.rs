@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use shardtop_coordinator::{Coordinator, Role};
 use shardtop_core::{Error, Result};
+use shardtop_shard::Shard;
 use shardtop_store::Store;
 
 use crate::Ending;
@@ -32,10 +33,13 @@ pub fn run(args: Args) -> Result<Ending> {
             "{data} is a folder of `shardtop serve`; each shard has its own in it, such as {data}/shard-0"
         )));
     }
-    args.server.run(server::PORT + 1, || {
+    args.server.run(server::PORT + 1, async |_| {
         let store = Arc::new(Store::open(&args.data, args.memory)?);
-        let coordinator =
-            Coordinator::new(Role::Front, [(store.shard_id().into(), server::link_to(&store))]);
-        Ok(Node { coordinator, stores: vec![store], is_shard: true })
+        let shard = Shard::new(store.clone());
+        let coordinator = Coordinator::new(
+            Role::Front,
+            [(store.shard_id().into(), server::link_to(shard.clone()))],
+        );
+        Ok(Node { coordinator, stores: vec![store], shard: Some(shard), memory: args.memory })
     })
 }

@@ -30,7 +30,7 @@ impl Shards {
         };
         let stores: Vec<_> = (0..count).map(new_store).collect::<Result<_>>()?;
         let link = |(at, store): (usize, &Arc<Store>)| {
-            (at.to_string(), in_process(shardtop_shard::server(store.clone())))
+            (at.to_string(), crate::server::link_to(shardtop_shard::Shard::new(store.clone())))
         };
         let coordinator = Coordinator::new(Role::Front, stores.iter().enumerate().map(link));
         let client =

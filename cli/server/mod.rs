@@ -1,41 +1,84 @@
-//! What `serve`, `shard` and `coordinator` share: listening, the services, and stopping.
+//! What `serve`, `shard` and `coordinator` share: their flags, listening, and stopping.
+
+mod listen;
+mod metrics;
+mod routes;
+mod stack;
 
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use futures::FutureExt;
 use shardtop_coordinator::Coordinator;
 use shardtop_core::{Error, Result};
-use shardtop_proto::transport::{self, FRAME_BYTES, Transport, WINDOW_BYTES};
+use shardtop_proto::transport::{self, Transport};
 use shardtop_store::Store;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
-use tonic::service::Routes;
-use tonic::transport::Server;
-use tonic::transport::server::TcpIncoming;
 use tracing_subscriber::EnvFilter;
 
+use self::stack::{Policy, Tokens};
+use crate::connection::read_token;
 use crate::{Ending, output};
 
 pub const PORT: u16 = 7411;
 const MIN_MEMORY_BYTES: u64 = 1 << 20;
-/// Calls that are still running this long after a stop signal are cut off.
-const DRAIN_FOR: Duration = Duration::from_secs(8);
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[command(next_help_heading = "Serving")]
 pub struct ServerArgs {
     /// Where to listen; port 0 picks a free one [default: 127.0.0.1:7411, or 7412 for a shard]
     #[arg(long, env = "SHARDTOP_LISTEN", value_name = "ADDR", value_parser = parse_address)]
     listen: Option<SocketAddr>,
+    /// The token that allows every call; the variable keeps it out of `ps`
+    #[arg(long, env = "SHARDTOP_WRITE_TOKEN", value_name = "TOKEN", hide_env_values = true)]
+    write_token: Option<String>,
+    /// A file that holds it
+    #[arg(
+        long,
+        env = "SHARDTOP_WRITE_TOKEN_FILE",
+        value_name = "FILE",
+        conflicts_with = "write_token"
+    )]
+    write_token_file: Option<PathBuf>,
+    /// The token that allows questions only
+    #[arg(long, env = "SHARDTOP_READ_TOKEN", value_name = "TOKEN", hide_env_values = true)]
+    read_token: Option<String>,
+    /// A file that holds it
+    #[arg(
+        long,
+        env = "SHARDTOP_READ_TOKEN_FILE",
+        value_name = "FILE",
+        conflicts_with = "read_token"
+    )]
+    read_token_file: Option<PathBuf>,
+    /// Listen beyond loopback with no token, so that anyone who can connect can read and delete
+    #[arg(long, env = "SHARDTOP_ALLOW_ANONYMOUS", value_parser = clap::builder::BoolishValueParser::new())]
+    allow_anonymous: bool,
+    /// With no token: a name, beside localhost and addresses, that HTTP callers reach the server by
+    #[arg(long, env = "SHARDTOP_ALLOW_HOST", value_name = "NAME", value_delimiter = ',')]
+    allow_host: Vec<String>,
+    /// Serve TLS with this certificate chain, in PEM
+    #[arg(long, env = "SHARDTOP_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM
+    #[arg(long, env = "SHARDTOP_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// How many questions, and how many writes, to work on at once; the rest wait up to a second [default: 64]
+    #[arg(long, env = "SHARDTOP_MAX_CALLS", value_name = "N")]
+    max_calls: Option<std::num::NonZeroU16>,
+    /// Log as JSON lines; SHARDTOP_LOG sets the level
+    #[arg(long, env = "SHARDTOP_LOG_JSON", value_parser = clap::builder::BoolishValueParser::new())]
+    log_json: bool,
 }
 
 pub struct Node {
     pub coordinator: Coordinator,
     pub stores: Vec<Arc<Store>>,
-    /// Whether other coordinators reach the one store through this node.
-    pub is_shard: bool,
+    /// Set if other coordinators reach the one store through this node.
+    pub shard: Option<shardtop_shard::Shard>,
+    /// Bounds the writes that are held in memory.
+    pub memory: usize,
 }
 
 fn parse_address(text: &str) -> Result<SocketAddr> {
@@ -50,13 +93,13 @@ pub fn parse_memory(text: &str) -> Result<usize> {
     }
 }
 
-pub fn link_to(store: &Arc<Store>) -> Transport {
-    transport::in_process(shardtop_shard::server(store.clone()))
+pub fn link_to(shard: shardtop_shard::Shard) -> Transport {
+    transport::in_process(shard.into_server())
 }
 
 /// Catches SIGINT and SIGTERM from the call on, and ends at the first of them.
 pub fn stop_signal() -> impl Future<Output = ()> {
-    let _runtime = tokio::runtime::Handle::try_current().is_err().then(|| crate::RUNTIME.enter());
+    let _runtime = crate::enter_runtime();
     let [mut interrupt, mut terminate] = [SignalKind::interrupt(), SignalKind::terminate()]
         .map(|kind| signal(kind).expect("these signals can be caught"));
     async move {
@@ -68,67 +111,75 @@ pub fn stop_signal() -> impl Future<Output = ()> {
 }
 
 impl ServerArgs {
-    pub fn run(&self, default_port: u16, open: impl FnOnce() -> Result<Node>) -> Result<Ending> {
-        let filter =
-            EnvFilter::try_from_env("SHARDTOP_LOG").unwrap_or_else(|_| EnvFilter::new("info"));
-        tracing_subscriber::fmt()
-            .with_env_filter(filter)
-            .with_writer(std::io::stderr)
-            .with_ansi(console::colors_enabled_stderr())
-            .init();
+    pub fn at(address: SocketAddr) -> Self {
+        Self { listen: Some(address), ..Self::default() }
+    }
+
+    pub fn write_token(&self) -> Result<Option<String>> {
+        read_token(&self.write_token, &self.write_token_file)
+    }
+
+    fn policy(&self, address: SocketAddr) -> Result<Policy> {
+        let tokens =
+            Tokens::new(read_token(&self.read_token, &self.read_token_file)?, self.write_token()?)?;
+        if tokens.is_none() && !address.ip().to_canonical().is_loopback() && !self.allow_anonymous {
+            return Err(Error::invalid(format!(
+                "anyone who can reach {address} could read and delete the counts; give --write-token, or --allow-anonymous"
+            )));
+        }
+        Ok(Policy {
+            tokens,
+            hosts: self.allow_host.clone(),
+            max_calls: self.max_calls.map_or(64, |it| it.get().into()),
+        })
+    }
+
+    fn start_logging(&self) {
+        let filter = EnvFilter::try_from_env("SHARDTOP_LOG")
+            .unwrap_or_else(|_| EnvFilter::new("warn,shardtop=info"));
+        let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+        if self.log_json {
+            logs.json().flatten_event(true).init()
+        } else {
+            logs.with_ansi(console::colors_enabled_stderr()).init()
+        }
+    }
+
+    /// Serves until SIGINT or SIGTERM. `open` is given the server's URL.
+    pub fn run(
+        &self,
+        default_port: u16,
+        open: impl AsyncFnOnce(&str) -> Result<Node>,
+    ) -> Result<Ending> {
+        let address = self.listen.unwrap_or(([127, 0, 0, 1], default_port).into());
+        let policy = self.policy(address)?;
+        let tls = self
+            .tls_cert
+            .as_deref()
+            .zip(self.tls_key.as_deref())
+            .map(listen::load_tls)
+            .transpose()?;
+        self.start_logging();
         let runtime = crate::runtime(crate::cores());
         let outcome = runtime.block_on(async {
-            let address = self.listen.unwrap_or(([127, 0, 0, 1], default_port).into());
             let cannot_listen = |cause| {
                 Error::internal(format!(
                     "cannot listen on {address}: {cause}; give another --listen"
                 ))
             };
             let listener = TcpListener::bind(address).await.map_err(cannot_listen)?;
-            let (node, stop) = (open()?, stop_signal());
-            output::print(format!(
-                "listening on http://{}\n",
+            let url = format!(
+                "{}://{}",
+                if tls.is_some() { "https" } else { "http" },
                 listener.local_addr().map_err(cannot_listen)?
-            ))?;
-            serve(&node, listener, stop).await?;
+            );
+            let (node, stop) = (open(&url).await?, stop_signal());
+            let routes = routes::assemble(&node, policy).await?;
+            output::print(format!("listening on {url}\n"))?;
+            listen::serve(listener, tls, routes, stop).await?;
             futures::future::try_join_all(node.stores.iter().map(|store| store.flush())).await
         });
         runtime.shutdown_background();
         outcome.map(|_| Ending::Whole)
-    }
-}
-
-async fn serve(node: &Node, listener: TcpListener, stop: impl Future<Output = ()>) -> Result<()> {
-    let failed =
-        |cause: &dyn std::fmt::Display| Error::internal(format!("the server failed: {cause}"));
-    let reflection = || {
-        tonic_reflection::server::Builder::configure()
-            .register_encoded_file_descriptor_set(shardtop_proto::DESCRIPTORS)
-            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
-    };
-    let (health, health_service) = tonic_health::server::health_reporter();
-    health.set_service_status("shardtop.v1.ShardTop", tonic_health::ServingStatus::Serving).await;
-    let mut routes = Routes::new(shardtop_coordinator::server(node.coordinator.clone()))
-        .add_service(health_service)
-        .add_service(reflection().build_v1().map_err(|cause| failed(&cause))?)
-        .add_service(reflection().build_v1alpha().map_err(|cause| failed(&cause))?);
-    if node.is_shard {
-        routes = routes.add_service(shardtop_shard::server(node.stores[0].clone()));
-    } else {
-        tokio::spawn(node.coordinator.clone().watch_shards());
-    }
-    let stop = stop.shared();
-    let serving = Server::builder()
-        .initial_stream_window_size(WINDOW_BYTES)
-        .initial_connection_window_size(1 << 30)
-        .max_frame_size(FRAME_BYTES)
-        .add_routes(routes)
-        .serve_with_incoming_shutdown(
-            TcpIncoming::from(listener).with_nodelay(Some(true)),
-            stop.clone(),
-        );
-    tokio::select! {
-        outcome = serving => outcome.map_err(|cause| failed(&cause)),
-        () = stop.then(|()| tokio::time::sleep(DRAIN_FOR)) => Ok(()),
     }
 }

@@ -8,7 +8,7 @@ use futures::{StreamExt, TryStreamExt};
 use shardtop_core::limits::MAX_MESSAGE_BYTES;
 use shardtop_core::{Error, Result};
 use shardtop_proto::status::{timed_out, to_error};
-use shardtop_proto::transport::{self, Transport};
+use shardtop_proto::transport::{self, Credentials, Transport};
 use shardtop_proto::v1::shard_top_client::ShardTopClient;
 use shardtop_proto::v1::*;
 use tokio::time::Instant;
@@ -38,7 +38,12 @@ impl Client {
 
     /// A client of a coordinator or of one shard. It connects at the first call.
     pub fn new(url: &str) -> Result<Self> {
-        Ok(Self::over(url, transport::remote(url)?))
+        Self::with_credentials(url, &Credentials::default())
+    }
+
+    /// For a server that wants a token, or has a certificate of its own making.
+    pub fn with_credentials(url: &str, credentials: &Credentials) -> Result<Self> {
+        Ok(Self::over(url, transport::remote(url, credentials)?))
     }
 
     /// `name` stands for the server in errors.
@@ -135,7 +140,7 @@ impl Client {
     }
 
     fn explain(&self, status: Status) -> Error {
-        let is_from_the_connection = std::error::Error::source(&status).is_some();
+        let is_from_the_connection = shardtop_proto::status::is_from_the_connection(&status);
         let error = to_error(status);
         if is_from_the_connection { self.blame(error) } else { error }
     }

@@ -24,5 +24,6 @@ mod writer;
 pub use client::Client;
 pub use sender::{BatchSender, Sent, Slot};
 pub use shardtop_core::{Error, ErrorKind, Labels, Result};
+pub use shardtop_proto::transport::Credentials;
 pub use shardtop_proto::v1;
 pub use writer::Writer;

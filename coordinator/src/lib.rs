@@ -1,6 +1,8 @@
 //! The coordinator: remote shards as sources, and the public service over them. It holds no state
 //! that it cannot learn again from the shards, so any number can run side by side.
 
+mod gate;
+pub mod http;
 mod link;
 mod operations;
 mod questions;
@@ -19,11 +21,14 @@ use std::sync::atomic::AtomicUsize;
 use parking_lot::Mutex;
 use shardtop_proto::transport::Transport;
 
+pub use self::gate::{Gate, Pass};
 use self::link::Link;
 pub use self::questions::{baseline_before, best_hits, comparison, empty_baseline, trend_window};
 use self::roster::Roster;
 pub use self::scope::{describe_window, window};
 pub use self::service::server;
+
+const QUERY_MEMORY_BYTES: usize = 512 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -45,6 +50,7 @@ struct Inner {
     /// Held while the shards are asked who they are, so that many callers share one asking.
     calling_roll: tokio::sync::Mutex<()>,
     next_writer: AtomicUsize,
+    query_memory: Gate,
 }
 
 impl Coordinator {
@@ -53,7 +59,8 @@ impl Coordinator {
         let links =
             shards.into_iter().map(|(address, transport)| Link::new(address, transport)).collect();
         let (roster, calling_roll, next_writer) = Default::default();
-        Self(Arc::new(Inner { role, links, roster, calling_roll, next_writer }))
+        let query_memory = Gate::new("memory for questions", QUERY_MEMORY_BYTES, 1024);
+        Self(Arc::new(Inner { role, links, roster, calling_roll, next_writer, query_memory }))
     }
 
     fn links(&self) -> &[Link] {

@@ -40,7 +40,7 @@ impl Coordinator {
         self.adopt(&self.call_roll(false).await).await?;
         // All shards pin their files first, so that the copies are of nearly the same moment.
         let pin = async |link: &crate::Link| {
-            link.call(link.client().backup(pb::BackupRequest {}), None).await
+            link.call(link.client().backup(pb::BackupRequest {}), crate::link::NEARLY_ALL).await
         };
         let shards = try_join_all(self.links().iter().map(pin)).await?;
         let coordinator = self.clone();

@@ -42,7 +42,10 @@ impl RemoteSource {
         &self,
         call: impl Future<Output = Result<Response<T>, Status>>,
     ) -> Result<T> {
-        self.link().call(call, self.session.time_limit()).await.map_err(|error| self.failed(error))
+        self.link()
+            .call(call, self.session.share_of_time())
+            .await
+            .map_err(|error| self.failed(error))
     }
 
     pub fn accept(&self, header: Option<pb::ReplyHeader>) -> Result<()> {

@@ -3,7 +3,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use shardtop_core::time::MINUTE;
@@ -47,6 +46,16 @@ impl Coordinator {
     {
         let (now, learned) = (time::now(), Arc::<Mutex<Learned>>::default());
         let mut roster = self.roster().await?;
+        // A shard that is known to hang is not waited for again.
+        let hanging = roster
+            .shards
+            .iter()
+            .enumerate()
+            .filter_map(|(link, shard)| Some((link, shard.clone().err()?)));
+        learned
+            .lock()
+            .failed
+            .extend(hanging.filter(|(_, error)| allow_partial && error.kind == ErrorKind::Timeout));
         for _ in 0..MAX_RESTARTS + self.links().len() {
             if let Some(address) = roster.out_of_reach.first().filter(|_| !allow_partial) {
                 return Err(Error::conflict(format!(
@@ -98,9 +107,9 @@ impl Session {
         Ok(self.read(crate::scope::resolve(scope, self.now)?))
     }
 
-    /// How long one call to a shard may take.
-    pub fn time_limit(&self) -> Option<Duration> {
-        None
+    /// How much of the time that is left one call to a shard may take.
+    pub fn share_of_time(&self) -> f64 {
+        if self.allow_partial { 0.5 } else { crate::link::NEARLY_ALL }
     }
 
     /// Checks that a reply comes from the shard, and the stream, that earlier ones came from.

@@ -9,7 +9,7 @@ use shardtop_core::model::change::{Kind, Prepare, Write};
 use shardtop_core::model::{BatchId, Change, Progress, Receipt};
 use shardtop_core::{Batch, BatchBuilder, Error, ErrorKind, Labels, Result, limits, time};
 use shardtop_proto::v1 as pb;
-use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
+use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
 use crate::Coordinator;
 use crate::link::Link;
@@ -22,15 +22,19 @@ impl Coordinator {
         let pb::WriteRequest { stream, events, idempotency_key, batch, id, shard_id, definition } =
             request;
         limits::check_name("stream", &stream)?;
+        let fingerprint = (!idempotency_key.is_empty()).then(|| {
+            let mut hasher = Xxh3::new();
+            events.iter().for_each(|event| hasher.update(&event.encode_length_delimited_to_vec()));
+            batch.iter().for_each(|batch| hasher.update(&batch.encode_to_vec()));
+            hasher.digest128()
+        });
         let batch = match batch {
-            None => pack(events)?,
+            None => sized(events.len() * size_of::<pb::Event>(), move || pack(events)).await?,
             Some(batch) if events.is_empty() => batch,
             Some(_) => return Err(Error::invalid("give either events or a batch, but not both")),
         };
         let id = match id {
-            None => (!idempotency_key.is_empty())
-                .then(|| id_for_key(idempotency_key, &batch))
-                .transpose()?,
+            None => fingerprint.map(|it| id_for_key(&idempotency_key, it)).transpose()?,
             Some(id) if idempotency_key.is_empty() => Some(id),
             Some(_) => {
                 return Err(Error::invalid(
@@ -152,15 +156,28 @@ fn first_silence(roster: &Roster) -> Error {
 }
 
 /// The checkpoint lets the shard refuse a key that comes again with other events.
-fn id_for_key(key: String, batch: &Batch) -> Result<BatchId> {
+pub fn id_for_key(key: &str, fingerprint: u128) -> Result<BatchId> {
     if key.len() > MAX_IDEMPOTENCY_KEY_BYTES {
         return Err(Error::invalid(format!(
             "the idempotency key has {} bytes, past the limit of {MAX_IDEMPOTENCY_KEY_BYTES}",
             key.len()
         )));
     }
-    let checkpoint = xxh3_128(&batch.encode_to_vec()).to_le_bytes().to_vec().into();
+    let checkpoint = fingerprint.to_le_bytes().to_vec().into();
     Ok(BatchId { producer: format!("key {key}"), checkpoint, ..BatchId::default() })
+}
+
+/// Work on many bytes is kept off the threads that serve connections.
+pub async fn sized<T: Send + 'static>(
+    bytes: usize,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    match bytes {
+        ..65_536 => work(),
+        _ => tokio::task::spawn_blocking(work)
+            .await
+            .map_err(|cause| Error::internal(cause.to_string()))?,
+    }
 }
 
 fn pack(events: Vec<pb::Event>) -> Result<Batch> {
@@ -171,7 +188,7 @@ fn pack(events: Vec<pb::Event>) -> Result<Batch> {
     Ok(builder.take())
 }
 
-fn add_event(builder: &mut BatchBuilder, event: pb::Event) -> Result<()> {
+pub fn add_event(builder: &mut BatchBuilder, event: pb::Event) -> Result<()> {
     let weight = event.weight.unwrap_or(1);
     let weight = u64::try_from(weight)
         .map_err(|_| Error::invalid(format!("the weight {weight} is negative")))?;

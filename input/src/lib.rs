@@ -26,7 +26,7 @@ pub use chunk::Chunk;
 pub use date::DateOrder;
 pub use extract::Extractor;
 pub use follow::Follower;
-pub use number::Decimal;
+pub use number::{Decimal, parse_weight};
 pub use open::InputFile;
 pub use parallel::{Worker, read_in_parallel};
 pub use reader::{Piece, Reader};

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use bytes::Bytes;
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use shardtop_core::{Error, Result};
 
@@ -18,11 +19,12 @@ pub struct InputFile {
     /// Known for a regular file, which can be read again. It is read up to here every time, so
     /// that a growing log looks the same to each pass.
     pub size: Option<u64>,
+    content: Option<Bytes>,
 }
 
 impl InputFile {
     pub fn new(path: &Path) -> Result<Self> {
-        let mut file = Self { path: path.into(), size: None };
+        let mut file = Self { path: path.into(), size: None, content: None };
         if !file.is_stdin() {
             let metadata = path.metadata().map_err(|cause| file.unreadable(&cause))?;
             if metadata.is_dir() {
@@ -38,6 +40,11 @@ impl InputFile {
             }
         }
         Ok(file)
+    }
+
+    /// Text that is in memory already, and is never unpacked.
+    pub fn in_memory(name: &str, content: Bytes) -> Self {
+        Self { path: name.into(), size: Some(content.len() as u64), content: Some(content) }
     }
 
     pub fn is_stdin(&self) -> bool {
@@ -58,6 +65,9 @@ impl InputFile {
         encoding: &'static Encoding,
         bytes_read: Arc<AtomicU64>,
     ) -> io::Result<Stream> {
+        if let Some(content) = self.content.clone() {
+            return decoded(Box::new(Cursor::new(content)), encoding);
+        }
         let raw: Stream = match self.is_stdin() {
             true => Box::new(io::stdin()),
             false => Box::new(File::open(&self.path)?.take(self.size.unwrap_or(u64::MAX))),

@@ -1,9 +1,17 @@
 //! shardtop's gRPC interface: the generated messages and services, and how calls travel.
 
 mod best;
+pub mod call;
 mod json;
 pub mod status;
 pub mod transport;
+
+use std::sync::LazyLock;
+
+use prost_reflect::DescriptorPool;
+use shardtop_core::sketch::SketchKind;
+
+use self::v1::shard_sketch_request::Kind;
 
 /// The messages and services of `shardtop.proto` and `shard.proto`.
 pub mod v1 {
@@ -14,8 +22,11 @@ pub mod v1 {
 /// The `.proto` files in compiled form, for gRPC reflection.
 pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");
 
-use shardtop_core::sketch::SketchKind;
-use v1::shard_sketch_request::Kind;
+pub fn descriptor_pool() -> &'static DescriptorPool {
+    static POOL: LazyLock<DescriptorPool> =
+        LazyLock::new(|| DescriptorPool::decode(DESCRIPTORS).expect("the build has checked them"));
+    &POOL
+}
 
 impl From<SketchKind> for Kind {
     fn from(kind: SketchKind) -> Self {

@@ -66,6 +66,10 @@ pub fn to_error(status: Status) -> Error {
     }
 }
 
+pub fn is_from_the_connection(status: &Status) -> bool {
+    status.source().is_some()
+}
+
 pub fn timed_out() -> Error {
     Error::new(ErrorKind::Timeout, "no answer before the deadline")
 }

@@ -13,7 +13,8 @@ mod top;
 mod trending;
 mod union;
 
-/// Local sources never wait, so work that may be long pauses with this: it can be cancelled there.
+/// Local sources never wait, so work that may be long, or reads the disk, pauses with this
+/// first. There it can be cancelled, or moved off the threads that serve connections.
 pub use futures_lite::future::yield_now as pause;
 pub use selection::Selection;
 pub use source::{Leaders, Pages, Source, sketch_by_scan};

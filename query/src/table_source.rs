@@ -22,6 +22,10 @@ pub struct TableSource {
 #[async_trait]
 impl Source for TableSource {
     async fn top(&self, size: usize) -> Result<Leaders> {
+        let is_quick = self.table.read().leaders_hold(size + 1) && self.filter.admits_all();
+        if !is_quick {
+            crate::pause().await;
+        }
         Ok(Leaders::of(&self.table.read().top(size + 1, &self.filter), size))
     }
 
@@ -30,6 +34,7 @@ impl Source for TableSource {
     }
 
     async fn scan(&self, at_least: u64) -> Result<Pages> {
+        crate::pause().await;
         let table = self.table.clone();
         let ids = table.read().sorted_ids(at_least, &self.filter);
         let mut done = 0;

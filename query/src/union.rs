@@ -14,6 +14,9 @@ use crate::merge::Merge;
 use crate::source::{Leaders, Pages, Source};
 use crate::top::TopQuestion;
 
+/// Merging this many takes a fraction of a millisecond.
+const QUICK_ENTRIES: usize = 10_000;
+
 #[derive(Clone, Default)]
 pub struct Union {
     parts: Arc<[Arc<dyn Source>]>,
@@ -49,6 +52,9 @@ impl Source for Union {
             return only.top(size).await;
         }
         let question = TopQuestion::exact(size + 1);
+        if question.size() * self.parts.len() > QUICK_ENTRIES {
+            crate::pause().await;
+        }
         let replies = self.ask_each(question.size()).await?;
         Ok(Leaders::of(&prove(&self.parts, &replies, question.k, 0).await?.ranked, size))
     }

@@ -1,8 +1,8 @@
 //! Work that reads the disk or takes long, kept off the threads that serve connections.
 
-use futures::StreamExt;
 use futures::future::{Either, select};
 use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt};
 use shardtop_core::{Error, Result};
 use tracing::Instrument;
 
@@ -19,6 +19,18 @@ pub async fn run<T: Send + 'static>(
         }
     });
     thread.await.map_err(|cause| Error::internal(format!("the shard failed: {cause}")))?
+}
+
+/// Starts the work here, and moves it to a thread of its own if it pauses, as it does before reading
+/// the disk or scanning. Most calls are answered from memory sooner than a thread is woken.
+pub async fn unless_quick<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    let mut work = Box::pin(work);
+    match work.as_mut().now_or_never() {
+        Some(outcome) => outcome,
+        None => run(work).await,
+    }
 }
 
 /// Takes each item by [`run`], so that no thread is held while a slow reader catches up.

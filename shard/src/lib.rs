@@ -4,4 +4,4 @@ mod blocking;
 mod reads;
 mod service;
 
-pub use service::server;
+pub use service::Shard;

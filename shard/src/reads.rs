@@ -110,6 +110,7 @@ async fn series(read: &Read, keys: &Counts, cuts: &[i64]) -> Result<Vec<u64>> {
         return Err(Error::invalid("the cuts are too many, out of order or outside the window"));
     }
     let mut counts = Vec::new();
+    shardtop_query::pause().await;
     for step in edges.windows(2) {
         let window = Window { from: step[0], to: step[1] };
         let view = read.store.select(&Selection { window, ..read.selection.clone() });

@@ -11,7 +11,7 @@ use shardtop_core::model::{Change, Receipt};
 use shardtop_core::{Error, time};
 use shardtop_proto::status::{respond, to_status};
 use shardtop_proto::v1 as pb;
-use shardtop_proto::v1::shard_server::{Shard, ShardServer};
+use shardtop_proto::v1::shard_server::{self, ShardServer};
 use shardtop_store::{BackupFile, Store};
 use tonic::{Request, Response, Status};
 
@@ -21,20 +21,26 @@ use crate::{blocking, reads};
 const SMALL_CHANGE_BYTES: usize = 64 << 10;
 const BACKUP_CHUNK_BYTES: u64 = 1 << 20;
 
-pub fn server(store: Arc<Store>) -> ShardServer<impl Shard> {
-    ShardServer::new(ShardService { store })
-        .max_decoding_message_size(MAX_MESSAGE_BYTES)
-        .max_encoding_message_size(MAX_MESSAGE_BYTES)
-}
-
-struct ShardService {
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Shard {
     store: Arc<Store>,
 }
 
 type Reply<T> = Result<Response<T>, Status>;
 type Streamed<T> = BoxStream<'static, Result<T, Status>>;
 
-impl ShardService {
+impl Shard {
+    pub fn new(store: Arc<Store>) -> Self {
+        Self { store }
+    }
+
+    pub fn into_server(self) -> ShardServer<Self> {
+        ShardServer::new(self)
+            .max_decoding_message_size(MAX_MESSAGE_BYTES)
+            .max_encoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
     async fn commit(&self, change: Change) -> Result<Receipt, Error> {
         if change.batch().is_none_or(|batch| batch.byte_len() <= SMALL_CHANGE_BYTES) {
             return self.store.commit(change).await;
@@ -45,7 +51,7 @@ impl ShardService {
 }
 
 #[tonic::async_trait]
-impl Shard for ShardService {
+impl shard_server::Shard for Shard {
     async fn apply(&self, request: Request<pb::ApplyRequest>) -> Reply<Receipt> {
         let pb::ApplyRequest { shard_id, change } = request.into_inner();
         if shard_id != self.store.shard_id() {
@@ -84,7 +90,9 @@ impl Shard for ShardService {
     }
 
     async fn leaders(&self, request: Request<pb::LeadersRequest>) -> Reply<pb::LeadersResponse> {
-        respond(blocking::run(reads::leaders(self.store.clone(), request.into_inner())).await)
+        respond(
+            blocking::unless_quick(reads::leaders(self.store.clone(), request.into_inner())).await,
+        )
     }
 
     type ScanStream = Streamed<pb::ScanResponse>;
@@ -95,7 +103,9 @@ impl Shard for ShardService {
     }
 
     async fn lookup(&self, request: Request<pb::LookupRequest>) -> Reply<pb::LookupResponse> {
-        respond(blocking::run(reads::lookup(self.store.clone(), request.into_inner())).await)
+        respond(
+            blocking::unless_quick(reads::lookup(self.store.clone(), request.into_inner())).await,
+        )
     }
 
     async fn sketch(

@@ -131,10 +131,11 @@ impl SmallParts {
         })
     }
 
-    fn summed(&self) -> Result<TableSource> {
+    async fn summed(&self) -> Result<TableSource> {
         if let Some(sum) = self.known_sum() {
             return Ok(sum);
         }
+        shardtop_query::pause().await;
         let mut sum = CountTable::default();
         for part in &self.parts {
             match &part.counts {
@@ -155,7 +156,7 @@ impl SmallParts {
 #[async_trait]
 impl Source for SmallParts {
     async fn top(&self, size: usize) -> Result<Leaders> {
-        self.summed()?.top(size).await
+        self.summed().await?.top(size).await
     }
 
     async fn lookup(&self, keys: &Counts) -> Result<Vec<u64>> {
@@ -164,15 +165,15 @@ impl Source for SmallParts {
             let parts: Union = self.parts.iter().map(|part| part.source(&self.filter)).collect();
             return parts.lookup(keys).await;
         }
-        self.summed()?.lookup(keys).await
+        self.summed().await?.lookup(keys).await
     }
 
     async fn scan(&self, at_least: u64) -> Result<Pages> {
-        self.summed()?.scan(at_least).await
+        self.summed().await?.scan(at_least).await
     }
 
     async fn sketch(&self, kind: SketchKind) -> Result<Sketch> {
-        self.summed()?.sketch(kind).await
+        self.summed().await?.sketch(kind).await
     }
 
     fn total(&self) -> u64 {

@@ -8,6 +8,10 @@ use super::{check_k, distinct, for_each_value};
 use crate::Coordinator;
 use crate::reading::{Reading, key_and_parts};
 
+/// Generous guesses at what a question holds for each shard.
+const ENTRY_BYTES: usize = 256;
+const COUNT_MIN_BYTES: usize = 1 << 20;
+
 #[derive(Clone, Copy)]
 struct Asked {
     question: TopQuestion,
@@ -24,6 +28,13 @@ impl Coordinator {
             question: TopQuestion { k: check_k(k)?, shard_size, one_round, min_count },
             with_distinct,
         };
+        let sketch_bytes = if one_round { COUNT_MIN_BYTES } else { 0 };
+        let bytes = (asked.question.size() * ENTRY_BYTES + sketch_bytes) * self.links().len();
+        let _memory = self
+            .0
+            .query_memory
+            .enter(if by.is_empty() { bytes } else { bytes * super::GROUPS_AT_ONCE })
+            .await?;
         let (scope, by) = (&scope.unwrap_or_default(), &by);
         self.ask(scope.allow_partial, |session| async move {
             let reading = session.read_scope(scope)?;

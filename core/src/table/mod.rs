@@ -274,6 +274,11 @@ impl CountTable {
         })
     }
 
+    /// Whether the first `n` entries can be had without a scan.
+    pub fn leaders_hold(&self, n: usize) -> bool {
+        self.leaders.ids().len() >= n.min(self.len)
+    }
+
     /// The first `n` entries that pass the filter, in the order of an answer.
     pub fn top(&self, n: usize, filter: &KeyFilter) -> Vec<Ranked<&[u8]>> {
         let rank = |(key, count)| filter.admits(key).then(|| Ranked::new(key, count));

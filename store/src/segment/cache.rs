@@ -78,6 +78,13 @@ impl Cache {
         Ok(value)
     }
 
+    pub fn known_blob<T: Any + Send + Sync>(
+        &self,
+        (segment, offset): (u64, u64),
+    ) -> Option<Arc<T>> {
+        self.get(Key::Blob(segment, offset))
+    }
+
     pub fn sum_of<'a>(&self, sections: impl Iterator<Item = &'a Section>) -> Option<SharedTable> {
         self.get(sum_key(sections))
     }

@@ -10,7 +10,7 @@ use shardtop_core::filter::KeyFilter;
 use shardtop_core::select::{FirstK, Ranked};
 use shardtop_core::sketch::{Sketch, SketchKind};
 use shardtop_core::{CountTable, Counts, CountsBuilder, KeySpan, Result};
-use shardtop_query::{Leaders, Pages, Source, sketch_by_scan};
+use shardtop_query::{Leaders, Pages, Source, pause, sketch_by_scan};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::format::{self, Extent, SectionEntry};
@@ -147,6 +147,15 @@ impl Section {
         })
     }
 
+    /// Pauses if the header has to come from the disk.
+    async fn fetch_header(&self) -> Result<Arc<Header>> {
+        if let Some(header) = self.file.cache.known_blob(self.id()) {
+            return Ok(header);
+        }
+        pause().await;
+        self.header()
+    }
+
     fn span(&self, extent: Extent) -> Result<Arc<Span>> {
         self.file.cache.blob((self.file.number, extent.offset), || {
             let stored: format::Span = self.file.read_message(extent)?;
@@ -210,13 +219,14 @@ pub struct SectionSource {
 #[async_trait]
 impl Source for SectionSource {
     async fn top(&self, size: usize) -> Result<Leaders> {
-        let header = self.section.header()?;
+        let header = self.section.fetch_header().await?;
         let admitted = header.head.iter().filter(|(key, _)| self.filter.admits(key));
         let head: Vec<_> =
             admitted.take(size + 1).map(|(key, count)| Ranked::new(key, count)).collect();
         if head.len() > size {
             return Ok(Leaders::of(&head, size));
         }
+        pause().await;
         let mut first = FirstK::<Ranked<Vec<u8>>>::new(size + 1);
         let mut blocks = self.section.blocks()?;
         // Later keys sort after those kept, so a tie with the last of them loses.
@@ -229,7 +239,10 @@ impl Source for SectionSource {
     }
 
     async fn lookup(&self, keys: &Counts) -> Result<Vec<u64>> {
-        let mut counts = self.section.header()?.head_table.lookup(keys);
+        let mut counts = self.section.fetch_header().await?.head_table.lookup(keys);
+        if counts.contains(&0) {
+            pause().await;
+        }
         // Keys often come in order, many to a block.
         let mut last_block: Option<(Extent, Sorted)> = None;
         for ((key, _), count) in keys.iter().zip(&mut counts).filter(|(_, count)| **count == 0) {
@@ -251,18 +264,19 @@ impl Source for SectionSource {
 
     async fn scan(&self, at_least: u64) -> Result<Pages> {
         if at_least > 1 {
-            let header = self.section.header()?;
+            let header = self.section.fetch_header().await?;
             if at_least > header.head_floor {
                 let ids = header.head_table.sorted_ids(at_least, &self.filter);
                 let page = ids.iter().map(|&id| header.head_table.entry(id)).collect();
                 return Ok(futures::stream::iter([Ok(page)]).boxed());
             }
         }
+        pause().await;
         Ok(futures::stream::iter(self.section.pages(at_least, self.filter.clone())?).boxed())
     }
 
     async fn sketch(&self, kind: SketchKind) -> Result<Sketch> {
-        let header = self.section.header()?;
+        let header = self.section.fetch_header().await?;
         let stored =
             SketchKind::ALL.iter().zip(&header.sketches).find(|(stored, _)| **stored == kind);
         // A Count-Min of all keys still bounds those that pass a filter.
