@@ -9,7 +9,7 @@ use shardtop_core::{Error, Result, time};
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Server")]
 pub struct ConnectionArgs {
-    /// A coordinator, or one shard
+    /// A coordinator or one shard, or several coordinators separated by commas
     #[arg(
         long,
         env = "SHARDTOP_SERVER",

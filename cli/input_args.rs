@@ -57,6 +57,9 @@ pub struct InputArgs {
     /// Quotes in the CSV are ordinary text
     #[arg(long)]
     no_quotes: bool,
+    /// A last row that starts with "Total" is data like any other
+    #[arg(long)]
+    keep_totals: bool,
     /// How to read a number such as 1,234
     #[arg(long, value_enum)]
     decimal: Option<DecimalArg>,
@@ -132,6 +135,7 @@ impl InputArgs {
                 .map_or(Ok(defaults.encoding), shardtop_input::parse_encoding)?,
             delimiter: self.delimiter,
             has_header: !self.no_header,
+            keeps_totals: self.keep_totals,
             has_quotes: !self.no_quotes,
             decimal: self
                 .decimal
@@ -152,7 +156,10 @@ impl InputArgs {
             weight: self.weight.clone(),
             time: self.time.clone(),
             labels: self.label.clone(),
-            conditions: conditions.to_vec(),
+            conditions: conditions
+                .iter()
+                .map(|condition| condition.clone().in_zone(zone))
+                .collect(),
             ..defaults
         })
     }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use jiff::tz::TimeZone;
 use shardtop_client::Client;
 use shardtop_core::filter::{Condition, KeyFilter};
+use shardtop_core::sketch::Sketch;
 use shardtop_core::{Error, Result, Window, time};
 use shardtop_input::{InputFile, NGRAM_LABEL, Spec};
 use shardtop_proto::v1 as pb;
@@ -169,6 +170,16 @@ impl Subject {
         if let Some(counted) = &self.counted {
             *window = counted.describe_window();
         }
+    }
+
+    /// The sketch that reading files has made, with the weight of its events and its one shard.
+    pub fn take_sketch(&mut self) -> Option<(Sketch, u64, Option<pb::Shards>)> {
+        let counted = self.counted.as_mut()?;
+        Some((
+            counted.sketch.take()?,
+            counted.total,
+            Some(pb::Shards { total: 1, failed: Vec::new() }),
+        ))
     }
 
     /// The weight of the keys that a sieve kept from the shards, given the weight that they have.

@@ -35,6 +35,7 @@ const JSON_MESSAGES: &[&str] = &[
 /// Fields that JSON leaves out when they are absent or empty. Any other absent field is null.
 const OMITTED_IF_ABSENT: &[&str] = &[
     "value",
+    "lag",
     "by",
     "window",
     "window_a",

@@ -294,7 +294,7 @@ pub fn zipf_lines(seed: u64, lines: usize, keys: u32) -> String {
     let (mut random, zipf) =
         (StdRng::seed_from_u64(seed), rand_distr::Zipf::new(keys.into(), 0.9).unwrap());
     (0..lines)
-        .map(|_| format!("/some/long/path/to/page/{}\n", zipf.sample(&mut random) as f64))
+        .map(|_| format!("/some/long/path/to/page/{}\n", f64::round(zipf.sample(&mut random))))
         .collect()
 }
 

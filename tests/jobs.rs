@@ -69,3 +69,16 @@ fn two_runs_of_a_job_at_once_count_it_once() {
     cluster.run("ingest -s s --job j in.txt").ok();
     assert_eq!(cluster.run("export -s s").counts(), tally(lines.lines()));
 }
+
+#[test]
+fn a_job_that_has_lost_a_shard_is_not_taken_for_finished() {
+    let mut cluster = Cluster::new(2);
+    cluster.sandbox.write("in.txt", zipf_lines(1, 2_000_000, 1000));
+    cluster.run("backup before").ok();
+    cluster.run("ingest -s s --job j in.txt").ok();
+    cluster.shards[0].process.kill();
+    std::fs::remove_dir_all(cluster.sandbox.path("0")).unwrap();
+    cluster.sandbox.run("restore before/shard-0 --data 0").ok();
+    cluster.restart_shard(0);
+    cluster.run("ingest -s s --job j in.txt").fails(1, &["restored"]);
+}

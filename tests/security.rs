@@ -27,7 +27,7 @@ fn listening_beyond_loopback_needs_a_token() {
 /// Every call that the `.proto` files have is tried, so that a new one cannot be forgotten.
 #[tokio::test]
 async fn no_call_works_without_a_token_and_a_read_token_changes_nothing() {
-    const WRITES: [&str; 8] = [
+    const WRITES: [&str; 9] = [
         "Write",
         "Prepare",
         "CreateStream",
@@ -36,6 +36,7 @@ async fn no_call_works_without_a_token_and_a_read_token_changes_nothing() {
         "ForgetShard",
         "Backup",
         "Apply",
+        "Outcome",
     ];
     let sandbox = Sandbox::new();
     let shard = sandbox.server(&format!("shard --data d {TOKENS}"));

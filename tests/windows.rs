@@ -100,7 +100,7 @@ struct Event {
     key: String,
 }
 
-fn select<'a>(events: &'a [Event], from: i64, to: i64, hosts: impl Fn(usize) -> bool) -> Truth {
+fn select(events: &[Event], from: i64, to: i64, hosts: impl Fn(usize) -> bool) -> Truth {
     tally(
         events
             .iter()
@@ -190,7 +190,8 @@ fn random_questions_equal_brute_force_on_a_stream_and_on_its_file() {
                 assert_eq!(
                     buckets(group),
                     true_top(
-                        &select(&events, start, end, |it| group["value"] == it.to_string()),
+                        &select(&events, start, end, |it| group["value"].as_str().unwrap().parse()
+                            == Ok(it)),
                         3
                     )
                 );

@@ -1,7 +1,9 @@
 use shardtop_core::Result;
+use shardtop_core::sketch::{Distinct, Estimate, SketchKind};
 use shardtop_proto::v1 as pb;
 
 use crate::Ending;
+use crate::files::Needed;
 use crate::output::{self, Cell, OutputArgs, Table};
 use crate::subject::{KeyFilterArgs, SubjectArgs};
 
@@ -21,9 +23,20 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Ending> {
-    let subject = args.subject.open(&args.keys, |_| Ok(()))?;
-    let mut answer =
-        subject.wait(subject.client.distinct(pb::DistinctRequest { scope: subject.scope() }))?;
+    let mut subject = args.subject.open(&args.keys, |job| {
+        job.needed = Needed::Sketch(SketchKind::Distinct);
+        Ok(())
+    })?;
+    let mut answer = match subject.take_sketch() {
+        None => {
+            subject.wait(subject.client.distinct(pb::DistinctRequest { scope: subject.scope() }))?
+        }
+        Some((sketch, total, shards)) => {
+            let Estimate { estimate, lower, upper } =
+                Distinct::try_from(sketch)?.estimate().at_most(total);
+            pb::DistinctResponse { estimate, lower, upper: Some(upper), shards, window: None }
+        }
+    };
     subject.fix_window(&mut answer.window);
     args.output.show(&answer, |_| Table {
         rows: vec![vec![

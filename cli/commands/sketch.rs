@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use shardtop_core::{Error, Result};
 use shardtop_proto::v1 as pb;
 
+use crate::files::Needed;
 use crate::subject::{KeyFilterArgs, SubjectArgs};
 use crate::{Ending, output};
 
@@ -41,10 +42,19 @@ pub fn run(args: Args) -> Result<Ending> {
 }
 
 pub fn of(subject: &SubjectArgs, keys: &KeyFilterArgs, kind: &str) -> Result<pb::SketchResponse> {
-    let subject = subject.open(keys, |_| Ok(()))?;
-    let mut answer = subject.wait(
-        subject.client.sketch(pb::SketchRequest { scope: subject.scope(), kind: kind.into() }),
-    )?;
+    let needed = shardtop_coordinator::kept_sketch(kind)?.map_or(Needed::All, Needed::Sketch);
+    let mut subject = subject.open(keys, |job| {
+        job.needed = needed;
+        Ok(())
+    })?;
+    let mut answer = match subject.take_sketch() {
+        None => subject.wait(
+            subject.client.sketch(pb::SketchRequest { scope: subject.scope(), kind: kind.into() }),
+        )?,
+        Some((sketch, _, shards)) => {
+            pb::SketchResponse { sketch: sketch.to_bytes().into(), shards, window: None }
+        }
+    };
     subject.fix_window(&mut answer.window);
     Ok(answer)
 }

@@ -49,6 +49,7 @@ pub fn show(status: &pb::StatusResponse, output: OutputArgs) -> Result<Ending> {
                     size(it.table_bytes),
                     Cell::Count(it.segments),
                     size(it.segment_bytes),
+                    Cell::bound(it.lag),
                 ])
                 .collect()
         };
@@ -61,6 +62,7 @@ pub fn show(status: &pb::StatusResponse, output: OutputArgs) -> Result<Ending> {
             "table_bytes",
             "segments",
             "segment_bytes",
+            "lag",
         ];
         Table { rows: status.shards.iter().map(row).collect(), ..Table::new(headers) }
     })?;

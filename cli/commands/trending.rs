@@ -83,6 +83,9 @@ pub fn run(args: Args) -> Result<Ending> {
     }
     let answer = answer?;
     args.output.show(&answer, |style| table(&answer, style))?;
+    if answer.groups.iter().chain([&answer]).all(|group| group.buckets.is_empty()) {
+        output::note("no key rose enough; --min-score and --min-count set the bar");
+    }
     output::qualify(None, answer.baseline.as_ref());
     Ok(output::qualify(answer.shards.as_ref(), answer.window.as_ref()))
 }
@@ -109,12 +112,7 @@ fn table(answer: &pb::TrendingResponse, style: Style) -> Table {
             table.rows.push(row);
         }
     }
-    table.footer.extend(
-        table
-            .rows
-            .is_empty()
-            .then(|| "no key rose enough; --min-score and --min-count set the bar".into()),
-    );
+
     for (name, window, total) in [
         ("window", &answer.window, answer.total),
         ("baseline", &answer.baseline, answer.baseline_total),

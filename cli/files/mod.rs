@@ -5,8 +5,10 @@ mod shards;
 
 use std::sync::Arc;
 
+use shardtop_core::filter::KeyFilter;
 use shardtop_core::model::Settings;
 use shardtop_core::sieve::{Sieve, SievePass};
+use shardtop_core::sketch::{Sketch, SketchKind};
 use shardtop_core::{Counts, Error, Result, Window};
 use shardtop_input::{Spec, Stamp, Tally};
 use shardtop_proto::v1 as pb;
@@ -30,6 +32,8 @@ pub enum Needed {
         min_count: u64,
     },
     Only(Counts),
+    /// None, if the keys can go straight into this sketch.
+    Sketch(SketchKind),
 }
 
 impl Needed {
@@ -58,6 +62,8 @@ pub struct Counted {
     pub times: Option<Window>,
     pub total: u64,
     pub was_sifted: bool,
+    /// If it is set, the shards are empty.
+    pub sketch: Option<Sketch>,
 }
 
 impl Counted {
@@ -106,6 +112,11 @@ impl Job {
             (Needed::Only(keys), _) if spec.is_ungrouped() => {
                 (pass(0).run(Some(&SievePass::only(&keys)))?, true)
             }
+            (Needed::Sketch(kind), _) if scope.r#where.is_empty() => {
+                let mut pass = pass(0);
+                pass.sketched = Some((kind, KeyFilter::new(&scope.r#match, &scope.exclude)?));
+                (pass.run(None)?, false)
+            }
             (Needed::Leaders { k, min_count }, Some(size @ SIFTED_BYTES..))
                 if is_cheap_to_read(&spec) =>
             {
@@ -132,11 +143,18 @@ impl Job {
             ),
         };
         report(&outcome.tally)?;
+        if outcome.missing > 0 {
+            output::note(output::describe_missing(outcome.missing));
+        }
+        if outcome.total == 0 && !spec.conditions.is_empty() {
+            output::note("no record with a key meets --where");
+        }
         let counted = Counted {
             window: spec.window,
             times: outcome.tally.times,
             total: outcome.total,
             was_sifted,
+            sketch: outcome.sketch,
         };
         Ok(Subject { client: shards.client, scope, counted: Some(counted) })
     }

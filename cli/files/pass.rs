@@ -4,9 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use futures::executor::block_on;
+use shardtop_core::filter::KeyFilter;
 use shardtop_core::model::Change;
 use shardtop_core::model::change::{Kind, Write};
 use shardtop_core::sieve::SievePass;
+use shardtop_core::sketch::{Sketch, SketchKind};
 use shardtop_core::{BatchBuilder, Result, limits};
 use shardtop_input::{InputFile, Reader, Spec, Tally, Worker, read_in_parallel};
 use shardtop_store::Store;
@@ -24,6 +26,8 @@ pub struct Pass<'a> {
     store: &'a Store,
     threads: usize,
     batch_bytes: usize,
+    /// If it is set, the keys that pass the filter go into a sketch, and not to the store.
+    pub sketched: Option<(SketchKind, KeyFilter)>,
 }
 
 #[derive(Default)]
@@ -31,6 +35,8 @@ pub struct Outcome {
     pub tally: Tally,
     /// The weight of all events, sifted out or not.
     pub total: u64,
+    pub missing: u64,
+    pub sketch: Option<Sketch>,
     pub shares: Vec<SievePass>,
 }
 
@@ -38,7 +44,15 @@ impl Outcome {
     pub fn merge(mut self, other: Self) -> Result<Self> {
         self.tally.merge(other.tally);
         self.shares.extend(other.shares);
-        Ok(Self { total: limits::add_weight(self.total, other.total)?, ..self })
+        match (&mut self.sketch, other.sketch) {
+            (Some(ours), Some(theirs)) => ours.merge(&theirs)?,
+            (ours, theirs) => *ours = ours.take().or(theirs),
+        }
+        Ok(Self {
+            missing: self.missing + other.missing,
+            total: limits::add_weight(self.total, other.total)?,
+            ..self
+        })
     }
 }
 
@@ -52,6 +66,7 @@ impl<'a> Pass<'a> {
             files,
             store,
             threads,
+            sketched: None,
             batch_bytes: BATCH_BYTES.min(memory / 32 / threads),
         }
     }
@@ -83,6 +98,8 @@ impl<'a> Pass<'a> {
     ) -> Result<Outcome> {
         let (mut events, mut total, mut in_flight) = (BatchBuilder::default(), 0, None);
         events.sieve = sieve.cloned();
+        let (mut missing, mut sketch) =
+            (0, self.sketched.as_ref().map(|(kind, _)| Sketch::new(*kind)));
         loop {
             let has_more = goes_on() && worker.advance()?;
             match has_more {
@@ -93,17 +110,26 @@ impl<'a> Pass<'a> {
                 continue;
             }
             total = limits::add_weight(total, events.total())?;
-            let change = Change::new(
-                STREAM,
-                Kind::Write(Write { batch: Some(events.take()), ..Write::default() }),
-            );
-            // The store adds one batch while this thread sums the next.
-            in_flight.take().map(block_on).transpose()?;
-            in_flight = Some(self.store.commit(change));
+            let batch = events.take();
+            missing += batch.missing();
+            if let (Some(sketch), Some((_, filter))) = (&mut sketch, &self.sketched) {
+                let entries = batch.groups.iter().flat_map(|group| group.counts().iter());
+                sketch.add_all(entries.filter(|&(key, weight)| weight > 0 && filter.admits(key)));
+            } else {
+                let change = Change::new(
+                    STREAM,
+                    Kind::Write(Write { batch: Some(batch), ..Write::default() }),
+                );
+                // The store adds one batch while this thread sums the next.
+                in_flight.take().map(block_on).transpose()?;
+                in_flight = Some(self.store.commit(change));
+            }
             if !has_more {
                 in_flight.map(block_on).transpose()?;
                 return Ok(Outcome {
                     total,
+                    missing,
+                    sketch,
                     shares: Vec::from_iter(events.sieve),
                     tally: Tally::default(),
                 });

@@ -80,3 +80,7 @@ pub fn grouped(number: u64) -> String {
 pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
 }
+
+pub fn describe_missing(records: u64) -> String {
+    format!("{} had no key, weight or time", counted(records, "record"))
+}

@@ -31,7 +31,8 @@ impl Default for Metrics {
 
 type Reading = fn(&pb::ShardStatus) -> u64;
 
-const GAUGES: [(&str, &str, Reading); 7] = [
+const GAUGES: [(&str, &str, Reading); 8] = [
+    ("lag_messages", "How much of its log a replica has yet to apply", |it| it.lag()),
     ("up", "Whether the shard answers", |it| it.up.into()),
     ("writable", "Whether the shard takes writes", |it| it.error.is_none().into()),
     ("weight", "The weight of all streams in the shard", |it| it.total),

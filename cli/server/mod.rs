@@ -2,6 +2,7 @@
 
 mod listen;
 mod metrics;
+pub mod nats;
 mod routes;
 mod stack;
 

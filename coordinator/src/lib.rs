@@ -23,7 +23,9 @@ use shardtop_proto::transport::Transport;
 
 pub use self::gate::{Gate, Pass};
 use self::link::Link;
-pub use self::questions::{baseline_before, best_hits, comparison, empty_baseline, trend_window};
+pub use self::questions::{
+    baseline_before, best_hits, comparison, empty_baseline, kept_sketch, trend_window,
+};
 use self::roster::Roster;
 pub use self::scope::{describe_window, window};
 pub use self::service::server;

@@ -138,7 +138,7 @@ impl Link {
         let mut client = self.client();
         let reply = tokio::time::timeout(
             DESCRIBE_TIMEOUT,
-            self.call(client.describe(pb::DescribeRequest { with_streams }), 0.5),
+            self.call(client.describe(pb::DescribeRequest { with_streams, at_least: None }), 0.5),
         )
         .await;
         let reply = reply.unwrap_or_else(|_| Err(self.blame(timed_out())));

@@ -18,17 +18,15 @@ impl Coordinator {
             .err()
             .filter(|error| !error.is_transient())
             .map(|error| error.message);
-        let status =
-            |(link, shard): (&crate::Link, Result<pb::DescribeResponse>)| pb::ShardStatus {
-                shard: link.address.clone(),
-                ..match shard {
-                    Ok(shard) => shard.status.unwrap_or_default(),
-                    Err(error) => {
-                        pb::ShardStatus { error: Some(error.message), ..Default::default() }
-                    }
-                }
+        let entries = |(link, shard): (&crate::Link, Result<pb::DescribeResponse>)| {
+            let own = match shard {
+                Ok(shard) if !shard.replicas.is_empty() => return shard.replicas,
+                Ok(shard) => shard.status.unwrap_or_default(),
+                Err(error) => pb::ShardStatus { error: Some(error.message), ..Default::default() },
             };
-        let shards: Vec<_> = self.links().iter().zip(roll).map(status).collect();
+            vec![pb::ShardStatus { shard: link.address.clone(), ..own }]
+        };
+        let shards: Vec<_> = self.links().iter().zip(roll).flat_map(entries).collect();
         pb::StatusResponse {
             healthy: error.is_none() && shards.iter().all(|it| it.error.is_none()),
             error,

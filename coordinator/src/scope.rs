@@ -13,16 +13,7 @@ pub fn resolve(scope: &pb::Scope, now: i64) -> Result<pb::Selection> {
     KeyFilter::new(&scope.r#match, &scope.exclude)?;
     let Window { from, to } = window(scope, now, &TimeZone::UTC)?;
     let pb::Scope { stream, r#where, r#match, exclude, .. } = scope.clone();
-    Ok(pb::Selection {
-        stream,
-        from,
-        to,
-        now,
-        r#where,
-        labels: Default::default(),
-        r#match,
-        exclude,
-    })
+    Ok(pb::Selection { stream, from, to, now, r#where, r#match, exclude, ..Default::default() })
 }
 
 /// The window that `last`, `from` and `to` describe.

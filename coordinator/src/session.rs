@@ -28,6 +28,7 @@ struct Learned {
 pub struct Session {
     pub coordinator: Coordinator,
     pub now: i64,
+    started: u64,
     roster: Arc<Roster>,
     allow_partial: bool,
     learned: Arc<Mutex<Learned>>,
@@ -66,6 +67,7 @@ impl Coordinator {
             let session = Session {
                 coordinator: self.clone(),
                 now,
+                started: shardtop_proto::call::ticket(),
                 roster: roster.clone(),
                 allow_partial,
                 learned: learned.clone(),
@@ -94,6 +96,7 @@ impl Session {
     /// The selection on every shard that has not been left out.
     pub fn read(self: &Arc<Self>, mut selection: pb::Selection) -> Reading {
         let asked = Window { from: selection.from, to: selection.to };
+        selection.started = self.started;
         let learned = self.learned.lock();
         let used = learned.windows.get(&(selection.stream.clone(), asked)).copied();
         Window { from: selection.from, to: selection.to } =

@@ -164,7 +164,11 @@ pub fn id_for_key(key: &str, fingerprint: u128) -> Result<BatchId> {
         )));
     }
     let checkpoint = fingerprint.to_le_bytes().to_vec().into();
-    Ok(BatchId { producer: format!("key {key}"), checkpoint, ..BatchId::default() })
+    Ok(BatchId {
+        producer: format!("{}{key}", BatchId::KEY_PREFIX),
+        checkpoint,
+        ..BatchId::default()
+    })
 }
 
 /// Work on many bytes is kept off the threads that serve connections.

@@ -50,6 +50,9 @@ impl Group {
     }
 }
 
+/// Each may become a table.
+const MAX_GROUPS: usize = 1_000_000;
+
 static NO_LABELS: Labels = Labels { values: BTreeMap::new() };
 
 impl Batch {
@@ -77,6 +80,11 @@ impl Batch {
     /// Checks a batch that came from outside, and returns the weight of each group.
     pub fn validate(&self, holds_records: bool) -> Result<Vec<u64>> {
         self.label_sets.iter().try_for_each(Labels::validate)?;
+        if self.groups.len() > MAX_GROUPS {
+            return Err(Error::invalid(format!(
+                "the batch has more than {MAX_GROUPS} different minutes and label sets; send it in parts"
+            )));
+        }
         let mut total = 0;
         let weigh = |group: &Group| {
             let malformed = |cause| Err(Error::invalid(format!("the batch is malformed: {cause}")));

@@ -4,9 +4,11 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
 
+use jiff::tz::TimeZone;
 use regex::bytes::Regex;
 
 use crate::error::{Error, Result, excerpt};
+use crate::time;
 
 fn compile_regex(pattern: &str) -> Result<Regex> {
     Regex::new(pattern).map_err(|cause| bad_regex(pattern, &cause))
@@ -39,8 +41,15 @@ enum Test {
     Unequal,
     Matches(Regex),
     /// Holds where the value compares with the operand in one of these two ways.
-    Number(f64, [Ordering; 2]),
-    Text([Ordering; 2]),
+    Ordered(Scale, f64, [Ordering; 2]),
+}
+
+/// What the values of an ordering condition are read as.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scale {
+    Number,
+    /// In seconds since the Unix epoch.
+    Time,
 }
 
 impl Condition {
@@ -53,22 +62,35 @@ impl Condition {
         self.name == name && matches!(self.test, Test::Equal)
     }
 
-    pub fn compares_numbers(&self) -> bool {
-        matches!(self.test, Test::Number(..))
+    /// Reads a time that names no zone in this one.
+    #[must_use]
+    pub fn in_zone(mut self, zone: &TimeZone) -> Self {
+        if let Test::Ordered(Scale::Time, operand, _) = &mut self.test {
+            *operand = time::parse(&self.operand, zone).map_or(*operand, |time| time as f64);
+        }
+        self
     }
 
-    /// A missing value is the empty text. `number` reads the value where numbers are compared; a
-    /// value that is no number then fails the condition.
-    pub fn holds(&self, value: &str, number: impl FnOnce() -> Option<f64>) -> bool {
-        match &self.test {
+    /// A missing value is the empty text, and has no place in any order. `measure` reads others.
+    pub fn holds(&self, value: &str, measure: impl FnOnce(Scale) -> Result<f64>) -> Result<bool> {
+        Ok(match &self.test {
             Test::Equal => value == self.operand,
             Test::Unequal => value != self.operand,
             Test::Matches(regex) => regex.is_match(value.as_bytes()),
-            Test::Number(operand, wanted) => number()
-                .and_then(|value| value.partial_cmp(operand))
-                .is_some_and(|order| wanted.contains(&order)),
-            Test::Text(wanted) => !value.is_empty() && wanted.contains(&value.cmp(&self.operand)),
-        }
+            Test::Ordered(..) if value.is_empty() => false,
+            Test::Ordered(scale, operand, wanted) => {
+                measure(*scale)?.partial_cmp(operand).is_some_and(|it| wanted.contains(&it))
+            }
+        })
+    }
+
+    /// A label that is no number, or no time, fails a condition that needs one.
+    pub fn holds_for_label(&self, value: &str) -> bool {
+        let measure = |scale| match scale {
+            Scale::Number => Ok(value.trim().parse().unwrap_or(f64::NAN)),
+            Scale::Time => time::parse(value, &TimeZone::UTC).map(|time| time as f64),
+        };
+        self.holds(value, measure).unwrap_or(false)
     }
 }
 
@@ -90,18 +112,38 @@ impl FromStr for Condition {
         };
         // `status = 404` is spaced for reading; `city= Oslo` asks for the space.
         let operand = if name.ends_with(' ') { operand.trim_start() } else { operand };
-        let ordered = |wanted| match operand.trim().parse::<f64>() {
-            Ok(number) if number.is_finite() => Test::Number(number, wanted),
-            _ => Test::Text(wanted),
+        let ordered = |wanted| match (
+            operand.trim().parse::<f64>(),
+            time::parse(operand, &TimeZone::UTC),
+        ) {
+            (Ok(number), _) if number.is_finite() => {
+                Ok(Test::Ordered(Scale::Number, number, wanted))
+            }
+            (_, Ok(time)) => Ok(Test::Ordered(Scale::Time, time as f64, wanted)),
+            _ => Err(Error::invalid(format!(
+                "{operator} compares with a number such as 1500.5 or a time such as 2024-03-04, and {} is neither",
+                excerpt(operand)
+            ))),
         };
+        let is_another_operator = operand.starts_with(['=', '~'])
+            || operand
+                .strip_prefix(['<', '>'])
+                .is_some_and(|rest| rest.trim().parse::<f64>().is_ok());
         let test = match operator {
+            "=" if is_another_operator => {
+                return Err(Error::invalid(format!(
+                    "{} has no operator of = != ~ < <= > >=; for a value that starts with {}, use ~ and a pattern",
+                    excerpt(text),
+                    &operand[..1]
+                )));
+            }
             "=" => Test::Equal,
             "!=" => Test::Unequal,
             "~" => Test::Matches(compile_regex(operand)?),
-            "<" => ordered([Less, Less]),
-            "<=" => ordered([Less, Equal]),
-            ">" => ordered([Greater, Greater]),
-            _ => ordered([Greater, Equal]),
+            "<" => ordered([Less, Less])?,
+            "<=" => ordered([Less, Equal])?,
+            ">" => ordered([Greater, Greater])?,
+            _ => ordered([Greater, Equal])?,
         };
         Ok(Self { name: name.trim().into(), operator, operand: operand.into(), test })
     }
@@ -144,11 +186,11 @@ mod tests {
     use super::*;
 
     fn holds(condition: &str, value: &str) -> bool {
-        condition.parse::<Condition>().unwrap().holds(value, || value.parse().ok())
+        condition.parse::<Condition>().unwrap().holds_for_label(value)
     }
 
     #[test]
-    fn numbers_compare_as_numbers_and_text_as_text() {
+    fn numbers_compare_as_numbers_and_times_as_times() {
         assert!(holds("n>9", "10") && !holds("n>10", "10") && holds("n >= 10", "10"));
         assert!(!holds("n<5", "") && !holds("n<5", "abc"));
         assert!(holds("day>=2024-03-01", "2024-11-30") && !holds("day<2024-03-01", ""));
@@ -158,6 +200,10 @@ mod tests {
     fn the_first_operator_splits_the_condition() {
         assert!(holds("url=/a?b=c", "/a?b=c") && holds("url~b=c$", "/a?b=c"));
         assert!(holds("host!=a", "") && holds("host=", ""));
-        assert!("=a".parse::<Condition>().is_err() && "host".parse::<Condition>().is_err());
+        for text in
+            ["=a", "host", "n==4", "n=>4", "n=~4", "n<>4", "n>1,000", "n>1M", "d>=06/01/2020"]
+        {
+            assert!(text.parse::<Condition>().is_err(), "{text}");
+        }
     }
 }

@@ -31,15 +31,32 @@ impl StreamState {
         self.definition.as_ref().is_some_and(|definition| definition.records)
     }
 
+    /// The change that drops the counts which have outlived the retention, if there are any.
+    pub fn expiry(&self, now: i64) -> Option<Change> {
+        let (oldest, horizon) =
+            (self.earliest?.max(self.expired_before.unwrap_or(i64::MIN)), self.horizon(now));
+        (oldest < horizon).then(|| Change::new(&self.name, change::Kind::ExpireBefore(horizon)))
+    }
+
     /// Counts before this time are gone, or as good as gone.
     pub fn horizon(&self, now: i64) -> i64 {
         self.settings().expired_before(now).max(self.expired_before.unwrap_or(i64::MIN))
     }
 }
 
+impl BatchId {
+    /// What the producer starts with if it stands for an idempotency key.
+    pub const KEY_PREFIX: &str = "key ";
+}
+
 impl Change {
     pub fn new(stream: &str, kind: change::Kind) -> Self {
-        Self { stream: stream.into(), kind: Some(kind) }
+        Self { stream: stream.into(), kind: Some(kind), origin: None }
+    }
+
+    /// A replica goes by the coordinator's clock, as its twins do.
+    pub fn arrival(&self, now: i64) -> i64 {
+        self.origin.as_ref().map_or(now, |origin| origin.arrival)
     }
 
     pub fn batch(&self) -> Option<&Batch> {

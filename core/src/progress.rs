@@ -14,6 +14,11 @@ impl Progress {
         self.held.last().copied().unwrap_or(0)
     }
 
+    /// Whether the shards have every batch that any of them has heard was acknowledged.
+    pub fn is_whole(&self) -> bool {
+        self.counted >= self.held.as_chunks().0.iter().map(|[start, end]| end - start).sum()
+    }
+
     /// The lowest number that is not held.
     pub fn first_gap(&self) -> u64 {
         if let [0, end, ..] = self.held[..] { end } else { 0 }
@@ -36,6 +41,7 @@ impl Progress {
         if other.end() > self.end() {
             self.checkpoint = other.checkpoint.clone();
         }
+        self.counted += other.counted;
         self.epoch = self.epoch.max(other.epoch);
         other.held.as_chunks().0.iter().for_each(|&[start, end]| self.insert(start..end));
     }

@@ -89,7 +89,7 @@ impl Best {
             }) {
                 Err(_) if skip_bad => self.skipped += span.weight,
                 outcome => outcome.map_err(|error| {
-                    error.at(format!("the record {} (skip_bad skips it)", excerpt(text)))
+                    error.at(format!("the record {} (--skip-bad skips it)", excerpt(text)))
                 })?,
             }
             if self.names.is_empty() {

@@ -15,6 +15,7 @@ pub struct Chunk {
     pub(crate) records: Range<usize>,
     /// The number of the line at the start of the buffer, from 1.
     pub(crate) first_line: u64,
+    pub(crate) ends_file: bool,
 }
 
 impl Chunk {

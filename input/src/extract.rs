@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use shardtop_core::batch_builder::{GroupId, LabelSetId};
-use shardtop_core::filter::Condition;
+use shardtop_core::filter::{Condition, Scale};
 use shardtop_core::{BatchBuilder, Labels, Result, Window, compound};
 
 use crate::chunk::Chunk;
@@ -146,7 +146,7 @@ fn select(
     let (mut last_text, mut last_time, mut times) = (String::new(), 0, tally.times);
     records.for_each(spec, chunk, tally, |record| {
         for &(condition, field) in &conditions {
-            if !meets(record, condition, field)? {
+            if !meets(spec, record, condition, field)? {
                 return Ok(());
             }
         }
@@ -173,18 +173,17 @@ fn select(
 }
 
 /// An array meets a condition if any of its elements does.
-fn meets(record: &Record, condition: &Condition, field: usize) -> Result<bool> {
+fn meets(spec: &Spec, record: &Record, condition: &Condition, field: usize) -> Result<bool> {
     let values = record.fields.all(field);
-    if values.len() == 0 {
-        return Ok(condition.holds("", || None));
-    }
-    for value in values {
-        let number = condition
-            .compares_numbers()
-            .then(|| number::parse(value, record.layout.decimal))
-            .transpose();
-        let number = number.map_err(|error| error.at(format!("field {:?}", condition.name)))?;
-        if condition.holds(value, || number) {
+    for value in (values.len() == 0).then_some("").into_iter().chain(values) {
+        let measure = |scale| match scale {
+            Scale::Number => number::parse(value, record.layout.decimal),
+            Scale::Time => date::parse(value, &spec.zone, spec.date_order).map(|time| time as f64),
+        };
+        if condition
+            .holds(value, measure)
+            .map_err(|error| error.at(format!("field {:?}", condition.name)))?
+        {
             return Ok(true);
         }
     }

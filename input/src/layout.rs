@@ -72,7 +72,7 @@ impl Layout {
         let in_file = |error: Error| error.at(&file_name);
         if time.is_none() && spec.needs_times() {
             return Err(in_file(Error::invalid(
-                "a window needs the time of each record; name its field with --time",
+                "this needs the time of each record; name its field with --time",
             )));
         }
         let (shape, decimal, records_start) = match format {

@@ -74,7 +74,7 @@ impl Splitter {
                 let has_return = text.get(cut.wrapping_sub(1)) == Some(&b'\r');
                 let len = (cut - start).saturating_sub(has_return.into());
                 self.spans[kept] = KeySpan::new(start, len, 1);
-                kept += usize::from(len > 0);
+                kept += usize::from(!text[start..][..len].trim_ascii_start().is_empty());
                 start = cut + 1;
             }
             visit(&self.spans[..kept])?;

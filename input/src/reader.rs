@@ -110,6 +110,12 @@ impl Reader {
 
     /// Passes over the pieces that earlier runs have sent, after checking that they were the same.
     pub fn resume(&mut self, job: &str, progress: &Progress) -> Result<()> {
+        if !progress.is_whole() {
+            return Err(Error::conflict(format!(
+                "some batches of job {job:?} are on a shard that was restored, lost or not asked, and it cannot \
+                 be told which; run it through a coordinator, or ingest into a new stream"
+            )));
+        }
         let (mut unsent, mut piece) = (VecDeque::new(), Piece::default());
         for sequence in 0..progress.end() {
             let is_last = sequence + 1 == progress.end();
@@ -213,7 +219,7 @@ impl OpenFile {
                     self.carried.extend_from_slice(&buffer[end..filled]);
                     (chunk.layout, chunk.first_line) = (layout.clone(), self.line);
                     self.line += count_lines(&buffer[..end]);
-                    chunk.records = start..end;
+                    (chunk.records, chunk.ends_file) = (start..end, has_ended);
                     return Ok(!has_ended);
                 }
             }

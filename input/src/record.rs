@@ -168,14 +168,21 @@ impl RecordReader {
                 }
             };
         match &layout.shape {
-            Shape::Csv(table) => return table.for_each(&text, fields, finish),
+            Shape::Csv(table) => {
+                return table.for_each(
+                    &text,
+                    chunk.ends_file && !spec.keeps_totals,
+                    fields,
+                    finish,
+                );
+            }
             Shape::Lines => {
                 return lines(&text).try_for_each(|line| finish(line, fields, None, Ok(())));
             }
             _ => {}
         }
         let mut json = JsonReader::new(&layout.names);
-        for line in lines(&text).filter(|line| !text[line.clone()].trim_ascii_start().is_empty()) {
+        for line in lines(&text) {
             fields.reset(layout.names.len());
             let parsed = match &layout.shape {
                 Shape::AccessLog(places) => access_log::read(&text[line.clone()], places, fields),
@@ -241,7 +248,7 @@ pub fn as_text(bytes: &[u8]) -> (Cow<'_, str>, Vec<usize>) {
     (text.into(), offsets)
 }
 
-/// The lines that are not empty, without their ends.
+/// The lines that are not blank, without their ends.
 fn lines(text: &str) -> impl Iterator<Item = Range<usize>> {
     let mut start = 0;
     let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
@@ -249,5 +256,5 @@ fn lines(text: &str) -> impl Iterator<Item = Range<usize>> {
         let start = std::mem::replace(&mut start, end + 1);
         start..end - usize::from(text.as_bytes()[start..end].ends_with(b"\r"))
     };
-    ends.map(line).filter(|line| !line.is_empty())
+    ends.map(line).filter(|line| !text[line.clone()].trim_ascii_start().is_empty())
 }

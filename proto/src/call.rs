@@ -1,5 +1,6 @@
 //! What a call carries down to the calls that it makes: its deadline and its trace id.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderValue};
@@ -67,4 +68,10 @@ fn parse_timeout(text: &str) -> Option<Duration> {
         _ => return None,
     };
     unit.checked_mul(digits.parse().ok()?)
+}
+
+/// A number above every one that this process has taken before.
+pub fn ticket() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Ordering::SeqCst)
 }

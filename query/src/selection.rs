@@ -28,9 +28,8 @@ impl Selection {
     }
 
     pub fn admits(&self, labels: &Labels) -> bool {
-        self.conditions.iter().all(|condition| {
-            let value = labels.get(&condition.name);
-            condition.holds(value, || value.trim().parse().ok())
-        })
+        self.conditions
+            .iter()
+            .all(|condition| condition.holds_for_label(labels.get(&condition.name)))
     }
 }

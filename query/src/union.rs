@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use futures::future::try_join_all;
 use futures::stream::{self, FuturesUnordered};
 use futures::{StreamExt, TryStreamExt};
+use shardtop_core::select::FirstK;
 use shardtop_core::sketch::{Sketch, SketchKind};
 use shardtop_core::{Counts, Result, limits};
 
@@ -16,6 +17,9 @@ use crate::top::TopQuestion;
 
 /// Merging this many takes a fraction of a millisecond.
 const QUICK_ENTRIES: usize = 10_000;
+
+/// A first round that could bring more than this would take too much memory, and a scan takes none.
+const MOST_ENTRIES: usize = 2_000_000;
 
 #[derive(Clone, Default)]
 pub struct Union {
@@ -52,6 +56,13 @@ impl Source for Union {
             return only.top(size).await;
         }
         let question = TopQuestion::exact(size + 1);
+        if question.size() * self.parts.len() > MOST_ENTRIES {
+            let (mut first, mut pages) = (FirstK::new(size + 1), self.scan(1).await?);
+            while let Some(page) = pages.try_next().await? {
+                page.iter().for_each(|(key, count)| first.offer_key(key, count));
+            }
+            return Ok(Leaders::of(&first.into_sorted(), size));
+        }
         if question.size() * self.parts.len() > QUICK_ENTRIES {
             crate::pause().await;
         }

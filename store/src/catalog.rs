@@ -7,7 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use shardtop_core::limits::{self, MAX_FUTURE_SECONDS, MAX_LABEL_SETS};
 use shardtop_core::model::change::{Kind, Prepare, Write};
-use shardtop_core::model::{Change, Definition, Membership, Receipt, Settings, StreamState};
+use shardtop_core::model::{
+    Change, Definition, Membership, Origin, Receipt, Settings, StreamState,
+};
 use shardtop_core::time::{self, HOUR, MINUTE};
 use shardtop_core::{Bucket, Error, ErrorKind, Labels, Result, Window};
 
@@ -23,6 +25,9 @@ pub struct Catalog {
     last_generation: u64,
     #[prost(message, optional, tag = 3)]
     pub membership: Option<Membership>,
+    /// Of a replica: the last message that it took.
+    #[prost(message, optional, tag = 4)]
+    pub origin: Option<Origin>,
 }
 
 /// By generation, which is how tables and sections name a stream.
@@ -62,7 +67,7 @@ pub struct Checked {
 
 impl Checked {
     pub fn new(change: Change) -> Result<Self> {
-        if !matches!(change.kind, Some(Kind::Join(_))) {
+        if !matches!(change.kind, Some(Kind::Join(_) | Kind::Mark(_))) {
             limits::check_name("stream", &change.stream)?;
         }
         let weights = match &change.kind {
@@ -83,7 +88,7 @@ impl Checked {
     pub fn refuse_future(self) -> Result<Self> {
         let times =
             self.change.batch().iter().flat_map(|it| &it.groups).filter_map(|it| it.time).max();
-        match times.filter(|&time| time > time::now() + MAX_FUTURE_SECONDS) {
+        match times.filter(|&time| time > self.change.arrival(time::now()) + MAX_FUTURE_SECONDS) {
             None => Ok(self),
             Some(time) => Err(Error::invalid(format!(
                 "an event's time, {}, is more than a day in the future; check its unit and the clocks",
@@ -95,7 +100,7 @@ impl Checked {
 
 /// What is left to do once an admitted change is in the log.
 pub enum Effect {
-    /// The change is a repeat, and stays out of the log.
+    /// The change is a repeat, and stays out of the log unless it moves a replica on.
     Repeat,
     CatalogOnly,
     /// Each group of the batch goes to its place, unless it has expired.
@@ -117,7 +122,9 @@ pub enum Effect {
 impl Catalog {
     /// Applies the change to the catalog, or refuses it and changes nothing.
     pub fn admit(&mut self, checked: &Checked, arrival: i64) -> Result<(Receipt, Effect)> {
-        let Change { stream: name, kind } = &checked.change;
+        let Change { stream: name, kind, origin } = &checked.change;
+        self.origin = origin.clone().or(self.origin.take());
+        let arrival = checked.change.arrival(arrival);
         let plain = |effect| (Receipt::default(), effect);
         match kind {
             Some(Kind::Write(write)) => {
@@ -133,9 +140,10 @@ impl Catalog {
                 Some(stream) => Effect::Delete { stream: stream.state.generation },
                 None => Effect::Repeat,
             })),
-            Some(Kind::ExpireBefore(time)) => {
-                Ok(plain(self.streams.get_mut(name).map_or(Effect::Repeat, |it| it.expire(*time))))
-            }
+            Some(Kind::ExpireBefore(time)) => Ok(plain(
+                self.streams.get_mut(name).map_or(Effect::Repeat, |it| it.expire(*time, arrival)),
+            )),
+            Some(Kind::Mark(_)) => Ok(plain(Effect::CatalogOnly)),
             Some(Kind::Join(membership)) => self.join(membership).map(plain),
             None => Err(Error::invalid("the change is of a kind that this shard does not know")),
         }
@@ -340,7 +348,9 @@ impl Stream {
         known.id
     }
 
-    fn expire(&mut self, before: i64) -> Effect {
+    fn expire(&mut self, before: i64, arrival: i64) -> Effect {
+        // Whoever asked may have gone by settings that have changed since.
+        let before = before.min(self.state.settings().expired_before(arrival));
         let from = self.state.expired_before.unwrap_or(Window::ALL.from);
         let window = Window { from, to: time::floor(before.clamp(from, Window::ALL.to), HOUR) };
         self.state.expired_before = Some(window.to);

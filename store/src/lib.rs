@@ -5,6 +5,8 @@
 mod backup;
 mod catalog;
 mod folder;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod live;
 mod log;
 mod maintenance;

@@ -25,7 +25,7 @@ const HEADER_BYTES: usize = 16;
 const RELEASE_BYTES: u64 = 2 << 20;
 
 /// The payload is the time of arrival as an i64, and a `Change` message.
-const CHANGE: u32 = u32::from_le_bytes(*b"chng");
+pub const CHANGE: u32 = u32::from_le_bytes(*b"chng");
 const SEAL: u32 = u32::from_le_bytes(*b"seal");
 /// The last frame of a log that has a successor.
 const END: u32 = u32::from_le_bytes(*b"end.");
@@ -137,7 +137,7 @@ impl Log {
             .to_le_bytes()
     }
 
-    fn write_frame(&mut self, kind: u32, fill: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
+    pub fn write_frame(&mut self, kind: u32, fill: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
         self.frame.clear();
         self.frame.resize(HEADER_BYTES, 0);
         fill(&mut self.frame);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use shardtop_core::model::{BatchId, Progress};
 use shardtop_core::select::kth_largest;
-use shardtop_core::time::DAY;
+use shardtop_core::time::{DAY, MINUTE};
 use shardtop_core::{Error, ErrorKind, Result};
 
 const MAX_NAME_BYTES: usize = 256;
@@ -13,11 +13,16 @@ const MAX_GAPS: usize = 10_000;
 
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct Producers {
-    /// Clients and idempotency keys, kept apart so that a flood of them cannot push out a job.
+    /// Clients, idempotency keys and jobs are kept apart, so that a flood of one pushes out no other.
     #[prost(btree_map = "string, message", tag = 1)]
     writers: BTreeMap<String, Producer>,
     #[prost(btree_map = "string, message", tag = 2)]
     jobs: BTreeMap<String, Producer>,
+    /// Forgetting goes by the times in the log, so that a replay and a replica forget alike.
+    #[prost(sint64, tag = 3)]
+    last_forgetting: i64,
+    #[prost(btree_map = "string, message", tag = 4)]
+    keys: BTreeMap<String, Producer>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -40,7 +45,8 @@ impl Producers {
                  64 KiB, and settled_below is not above the sequence number",
             ));
         }
-        let known = self.jobs.get(&id.producer).or_else(|| self.writers.get(&id.producer));
+        let known =
+            [&self.jobs, &self.writers, &self.keys].into_iter().find_map(|it| it.get(&id.producer));
         let Some(Producer { progress, .. }) = known else { return Ok(false) };
         if id.epoch < progress.epoch {
             return Err(taken_over(&id.producer));
@@ -62,12 +68,20 @@ impl Producers {
     }
 
     pub fn record(&mut self, id: &BatchId, now: i64) {
-        let known = if id.epoch > 0 { &mut self.jobs } else { &mut self.writers };
+        if now >= self.last_forgetting + MINUTE {
+            self.forget_old(now);
+        }
+        let known = match id.epoch {
+            0 if id.producer.starts_with(BatchId::KEY_PREFIX) => &mut self.keys,
+            0 => &mut self.writers,
+            _ => &mut self.jobs,
+        };
         let Producer { progress, last_seen } = known.entry(id.producer.clone()).or_default();
         if id.sequence >= progress.end() {
             // A copy, as the original shares its memory with the whole batch.
             progress.checkpoint = id.checkpoint.to_vec().into();
         }
+        progress.counted += 1;
         progress.insert(0..id.settled_below);
         progress.insert(id.sequence..id.sequence + 1);
         (progress.epoch, *last_seen) = (id.epoch, now);
@@ -87,10 +101,13 @@ impl Producers {
         Ok(self.jobs.get(job).map(|known| known.progress.clone()).unwrap_or_default())
     }
 
-    pub fn forget_old(&mut self, now: i64) {
-        for (known, seconds, most) in
-            [(&mut self.writers, DAY, 100_000), (&mut self.jobs, 30 * DAY, 10_000)]
-        {
+    fn forget_old(&mut self, now: i64) {
+        self.last_forgetting = now;
+        for (known, seconds, most) in [
+            (&mut self.writers, DAY, 100_000),
+            (&mut self.keys, DAY, 100_000),
+            (&mut self.jobs, 30 * DAY, 10_000),
+        ] {
             let crowded_out = kth_largest(known.values().map(|it| it.last_seen as u64), most);
             let oldest_kept = (now - seconds).max(crowded_out as i64);
             known.retain(|_, producer| producer.last_seen >= oldest_kept);

@@ -8,7 +8,7 @@ use std::thread::JoinHandle;
 use std::time::Instant;
 
 use futures::channel::oneshot;
-use shardtop_core::model::{Change, Membership, Receipt, StreamState};
+use shardtop_core::model::{Change, Membership, Origin, Receipt, StreamState};
 use shardtop_core::{Error, Result};
 use shardtop_query::Selection;
 
@@ -125,7 +125,8 @@ impl Store {
         let is_temporary = self.shared.folder.is_none();
         let checked = Checked::new(change)
             .and_then(|it| if is_temporary { Ok(it) } else { it.refuse_future() });
-        let queued = checked.map(|checked| self.ask(|reply| Request::Commit(checked, reply)));
+        let queued =
+            checked.map(|checked| self.ask(|reply| Request::Commit(checked.into(), reply)));
         async { queued?.await }
     }
 
@@ -157,6 +158,11 @@ impl Store {
 
     pub fn streams(&self) -> Vec<StreamState> {
         self.shared.state.read().catalog.streams.values().map(|it| it.state.clone()).collect()
+    }
+
+    /// Of a replica: the last message that it took.
+    pub fn origin(&self) -> Option<Origin> {
+        self.shared.state.read().catalog.origin.clone()
     }
 
     pub fn membership(&self) -> Option<Membership> {

@@ -7,7 +7,6 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use futures::channel::oneshot;
-use shardtop_core::model::change::Kind;
 use shardtop_core::model::{Change, Receipt};
 use shardtop_core::{Batch, KeySpan, Result, time};
 
@@ -34,7 +33,7 @@ const FLUSH_AFTER_REST: Duration = Duration::from_secs(1);
 const FLUSH_AT_REST_BYTES: usize = 1 << 20;
 
 pub enum Request {
-    Commit(Checked, oneshot::Sender<Result<Receipt>>),
+    Commit(Box<Checked>, oneshot::Sender<Result<Receipt>>),
     /// Answers once everything before it is in a segment.
     Flush(oneshot::Sender<Result<Receipt>>),
 }
@@ -89,7 +88,7 @@ impl Writer {
             match request {
                 Request::Commit(checked, reply) => {
                     bytes += checked.change.batch().map_or(0, Batch::byte_len);
-                    group.push(checked);
+                    group.push(*checked);
                     replies.push(reply);
                 }
                 Request::Flush(reply) => flush = Some(reply),
@@ -128,7 +127,11 @@ impl Writer {
         if let Some(log) = &mut self.log {
             let before = log.byte_len();
             for (checked, outcome) in group.iter().zip(&admitted) {
-                if !matches!(outcome, Err(_) | Ok((_, Effect::Repeat))) {
+                let moves_a_replica = checked.change.origin.is_some();
+                if outcome
+                    .as_ref()
+                    .is_ok_and(|(_, effect)| moves_a_replica || !matches!(effect, Effect::Repeat))
+                {
                     log.append(arrival, &checked.change)?;
                 }
             }
@@ -148,8 +151,8 @@ impl Writer {
 
     fn apply(&mut self, change: &Change, effect: Effect) {
         match effect {
-            Effect::Repeat => return,
-            Effect::CatalogOnly => {}
+            Effect::Repeat if change.origin.is_none() => return,
+            Effect::Repeat | Effect::CatalogOnly => {}
             Effect::Count(places) => {
                 change.batch().into_iter().for_each(|it| self.count(it, &places))
             }
@@ -198,18 +201,14 @@ impl Writer {
         }
     }
 
-    /// Logs the passing of time for each stream that has counts older than its retention.
+    /// Logs the passing of time for each stream that has counts older than its retention. A replica
+    /// is told through its log.
     fn expire(&mut self) {
-        let now = time::now();
-        let due = |stream: &crate::catalog::Stream| {
-            let (state, horizon) = (&stream.state, stream.state.horizon(now));
-            let oldest = state.earliest?.max(state.expired_before.unwrap_or(i64::MIN));
-            let change =
-                (oldest < horizon).then(|| Change::new(&state.name, Kind::ExpireBefore(horizon)));
-            Checked::new(change?).ok()
-        };
+        let state = self.shared.state.read();
+        let streams = state.catalog.streams.values().filter(|_| state.catalog.origin.is_none());
         let changes: Vec<_> =
-            self.shared.state.read().catalog.streams.values().filter_map(due).collect();
+            streams.filter_map(|it| Checked::new(it.state.expiry(time::now())?).ok()).collect();
+        drop(state);
         if !changes.is_empty() {
             _ = self.guard(|writer| writer.commit(&changes));
         }
@@ -248,8 +247,6 @@ impl Writer {
             log.rotate(folder, &self.shared.shard_id)?;
         }
         let mut state = self.shared.state.write();
-        let now = time::now();
-        state.catalog.streams.values_mut().for_each(|stream| stream.producers.forget_old(now));
         let tables = Arc::new(std::mem::take(&mut state.live));
         state.frozen = Some(tables.clone());
         let state = parking_lot::RwLockWriteGuard::downgrade(state);

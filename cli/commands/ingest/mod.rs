@@ -12,7 +12,7 @@ use shardtop_input::{InputFile, Reader, Spec, Stamp, Tally, read_in_parallel};
 
 use crate::connection::{ConnectionArgs, parse_duration};
 use crate::input_args::{InputArgs, input_files, parse_zone};
-use crate::output::{self, counted, grouped};
+use crate::output::{self, grouped};
 use crate::progress::Progress;
 use crate::{Ending, RUNTIME};
 
@@ -180,7 +180,7 @@ fn report(args: &Args, sender: &BatchSender, tally: &Tally, missing: u64) -> Res
         output::print(output::json_line(&report))?;
     } else {
         let missing = if missing > 0 {
-            format!("; {} had no key, weight or time", counted(missing, "record"))
+            format!("; {}", output::describe_missing(missing))
         } else {
             String::new()
         };

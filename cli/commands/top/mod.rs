@@ -132,8 +132,8 @@ fn answer(
         (output.style() != Style::Json).then(|| table::of(&answer, subject, output.style()));
     output::print(prelude)?;
     output.show(&answer, |_| table.unwrap_or_default())?;
-    if answer.missing > 0 && output.style() != Style::Terminal {
-        output::note(table::describe_missing(answer.missing));
+    if answer.missing > 0 && subject.counted.is_none() {
+        output::note(output::describe_missing(answer.missing));
     }
     if let Some(bound) = answer.omitted_upper_bound.filter(|_| !answer.exact) {
         output::note(format_args!(

@@ -115,10 +115,6 @@ fn sparklines(
     )
 }
 
-pub fn describe_missing(records: u64) -> String {
-    format!("{} had no key, weight or time", counted(records, "record"))
-}
-
 fn footer(answer: &pb::TopResponse) -> Vec<String> {
     let mut facts = vec![
         if answer.exact { "exact" } else { "not exact" }.to_owned(),
@@ -127,7 +123,6 @@ fn footer(answer: &pb::TopResponse) -> Vec<String> {
     facts.extend(
         answer.distinct.map(|it| format!("about {}", counted(it.estimate, "different key"))),
     );
-    facts.extend((answer.missing > 0).then(|| describe_missing(answer.missing)));
     let shards = answer.shards.as_ref().map(|shards| shards.total).filter(|&total| total > 1);
     facts.extend(
         shards.map(|total| format!("{total} shards, {}", counted(answer.rounds.into(), "round"))),

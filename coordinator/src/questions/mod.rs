@@ -13,7 +13,7 @@ use shardtop_core::{Error, Result, limits};
 use shardtop_proto::v1 as pb;
 
 pub use self::best::best_hits;
-pub use self::sketches::comparison;
+pub use self::sketches::{comparison, kept_sketch};
 pub use self::trending::{baseline_before, empty_baseline, trend_window};
 use crate::reading::Reading;
 

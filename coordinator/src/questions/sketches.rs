@@ -11,19 +11,22 @@ use super::distinct;
 use crate::Coordinator;
 use crate::reading::Reading;
 
+/// None for a Bloom filter, which sources do not keep.
+pub fn kept_sketch(name: &str) -> Result<Option<SketchKind>> {
+    match name {
+        "hll" => Ok(Some(SketchKind::Distinct)),
+        "minhash" => Ok(Some(SketchKind::MinHash)),
+        "bloom" => Ok(None),
+        _ => Err(Error::invalid(format!(
+            "{name:?} is no kind of sketch; give hll, minhash or bloom"
+        ))),
+    }
+}
+
 impl Coordinator {
     pub async fn sketch(&self, request: pb::SketchRequest) -> Result<pb::SketchResponse> {
         let scope = &request.scope.unwrap_or_default();
-        let kind = match request.kind.as_str() {
-            "hll" => Some(SketchKind::Distinct),
-            "minhash" => Some(SketchKind::MinHash),
-            "bloom" => None,
-            other => {
-                return Err(Error::invalid(format!(
-                    "{other:?} is no kind of sketch; give hll, minhash or bloom"
-                )));
-            }
-        };
+        let kind = kept_sketch(&request.kind)?;
         self.ask(scope.allow_partial, |session| async move {
             let reading = session.read_scope(scope)?;
             let sketch = match kind {

@@ -18,7 +18,7 @@ pub fn trend_window(window: Window, baseline: &str, now: i64) -> Result<(Window,
     let to = if window.to == Window::ALL.to { Window::around(now, MINUTE).to } else { window.to };
     if window.from == Window::ALL.from || window.from >= to {
         return Err(Error::invalid(
-            "trending needs a window that has begun; give last, or from and to",
+            "trending needs a window that has begun; give --last, or --from and --to",
         ));
     }
     let seconds =

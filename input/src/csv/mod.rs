@@ -28,6 +28,7 @@ impl Table {
     pub fn for_each(
         &self,
         text: &str,
+        may_end_in_totals: bool,
         fields: &mut Fields,
         mut visit: impl FnMut(Range<usize>, &Fields, Option<&Row>, Result<()>) -> Result<()>,
     ) -> Result<()> {
@@ -40,7 +41,14 @@ impl Table {
                 .iter()
                 .enumerate()
                 .for_each(|(field, &column)| fields.push(field, &row.cell(column)));
-            visit(row.range(), fields, Some(row), self.check(row))
+            let is_totals =
+                may_end_in_totals && self.columns.len() > 1 && row.is_last() && is_totals(row);
+            visit(
+                row.range(),
+                fields,
+                Some(row),
+                if is_totals { Err(Error::invalid(TOTALS)) } else { self.check(row) },
+            )
         })
     }
 
@@ -62,4 +70,16 @@ impl Table {
             char::from(self.dialect.delimiter)
         )))
     }
+}
+
+const TOTALS: &str =
+    "the last row looks like the sum of the others; if it is data, give --keep-totals";
+
+fn is_totals(row: &Row) -> bool {
+    let first = (0..row.len())
+        .map(|column| row.cell(column))
+        .find(|cell| !cell.is_empty())
+        .unwrap_or_default();
+    ["Total", "TOTAL", "Totals", "Grand Total", "Grand total"]
+        .contains(&first.trim_end_matches(':'))
 }

@@ -43,7 +43,16 @@ impl<'a> Row<'a> {
 
     #[inline]
     pub fn is_blank(&self) -> bool {
-        self.text().bytes().all(|byte| byte == self.dialect.delimiter || byte.is_ascii_whitespace())
+        self.has_no_cells(self.text())
+    }
+
+    pub fn is_last(&self) -> bool {
+        self.has_no_cells(&self.chunk[self.range().end..])
+    }
+
+    #[inline]
+    fn has_no_cells(&self, text: &str) -> bool {
+        text.bytes().all(|byte| byte == self.dialect.delimiter || byte.is_ascii_whitespace())
     }
 
     /// Without its quotes, and without spaces outside them. Empty past the end of the row.

@@ -163,6 +163,7 @@ impl Cursor {
             buffer,
             records: start..start + len,
             first_line: self.mark.line,
+            ends_file: false,
         }))
     }
 

@@ -118,6 +118,16 @@ fn a_union_scans_exactly_the_keys_that_reach_the_threshold() {
     }
 }
 
+#[test]
+fn a_union_of_many_parts_ranks_a_very_large_k() {
+    let (_, shards, _) = (0..).map(random_case).find(|(_, shards, _)| shards.len() == 16).unwrap();
+    let question = TopQuestion::exact(100_000);
+    assert_eq!(
+        entries(&ask(&nested(&union(&shards), 16), question)),
+        true_top(&sum(&shards), &question)
+    );
+}
+
 /// A table that gets more events just before each call.
 struct Busy {
     table: SharedTable,

@@ -1,6 +1,6 @@
 //! Segments: immutable files of key-sorted sections, with a directory at the end.
 
-mod block;
+pub mod block;
 mod cache;
 mod file;
 mod format;

@@ -53,7 +53,8 @@ fn check_random_window(
         0 => Window::ALL,
         _ => Window { from: a.min(b), to: a.max(b) + 1 }.widened_to(MINUTE),
     };
-    let conditions: [(&str, fn(u32) -> bool); 4] = [
+    type Admits = fn(u32) -> bool;
+    let conditions: [(&str, Admits); 4] = [
         ("", |_| true),
         ("host=2", |it| it == 2),
         ("host!=2", |it| it != 2),
