@@ -22,7 +22,11 @@ def shardtop(lines: Lines) -> Iterator[Result]:
             times.append(median_seconds(lambda: coordinator.run(*ingest), 1)[0])  # noqa: B023
             if run > 0:
                 continue
-            for state, flags in [("just ingested", []), ("", []), ("after a write", ["--after-write"])]:
+            for state, flags in [
+                ("just ingested", []),
+                ("", []),
+                ("after a write", ["--after-write"]),
+            ]:
                 found = coordinator.latency("s", *flags)
                 lines.check("shardtop", found.rows, 100)
                 row = f"{lines.name}, {state}".rstrip(", ")
@@ -45,7 +49,8 @@ def one_shard(lines: Lines) -> Iterator[Result]:
 
 def split(lines: Lines) -> list[Path]:
     """Files of a million lines, one for each insert."""
-    folder, parts = fresh_folder("parts"), []
+    folder = fresh_folder("parts")
+    parts: list[Path] = []
     with lines.path.open() as source:
         while text := "".join(itertools.islice(source, workloads.STEP)):
             parts.append(folder / f"{len(parts)}.txt")
@@ -68,7 +73,9 @@ def clickhouse(lines: Lines) -> Iterator[Result]:
         rate = lines.events / statistics.median(times) / 1e6
         yield Result("ingest", lines.name, "ClickHouse", rate)
 
-        query(f"CREATE TABLE sums (k String, n UInt64) ENGINE SummingMergeTree ORDER BY k {sql.FSYNC}")
+        query(
+            f"CREATE TABLE sums (k String, n UInt64) ENGINE SummingMergeTree ORDER BY k {sql.FSYNC}"
+        )
         insert("sums", "SELECT line, count() FROM {} GROUP BY line")
         size = query("SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND table = 'sums'")
         yield Result("disk", lines.name, "ClickHouse", int(size[0][0]) / 1e6)

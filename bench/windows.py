@@ -31,7 +31,9 @@ def run() -> Iterator[Result]:
         coordinator.wait_for_rest()
         for name, host in cases:
             scope = ["--from", str(windows[name][0]), "--to", str(windows[name][1])]
-            ours[name, host] = coordinator.latency("s", *scope, *[f"--where=host={host}"] * bool(host))
+            ours[name, host] = coordinator.latency(
+                "s", *scope, *[f"--where=host={host}"] * bool(host)
+            )
 
     with sql.clickhouse(fresh_folder("clickhouse")) as query:
         columns = "time DateTime, host LowCardinality(String), key String"

@@ -28,7 +28,9 @@ class Shardtop:
 
     def run(self, *args, text=""):
         command = [BINARY, *args]
-        done = subprocess.run(command, cwd=self.folder, input=text.encode(), capture_output=True, check=False)
+        done = subprocess.run(
+            command, cwd=self.folder, input=text.encode(), capture_output=True, check=False
+        )
         assert done.returncode == 0, done.stderr
         return done.stdout
 
