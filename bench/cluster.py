@@ -2,12 +2,14 @@
 
 import json
 import shutil
+import socket
 import subprocess
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from measure import output_of
 from workloads import WORK, Rows
@@ -39,7 +41,7 @@ class Server:
     def wait_for_rest(self) -> None:
         """Until the shards have flushed and merged what they want to."""
         states = [self.run("status")]
-        while len(states) < 5 or len(set(states[-5:])) > 1 or self.is_busy():
+        while len(states) < 4 or len(set(states[-4:])) > 1 or self.is_busy():
             time.sleep(1)
             states.append(self.run("status"))
 
@@ -59,15 +61,36 @@ def fresh_folder(name: str) -> Path:
     return folder
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def wait_until(is_ready: Callable[[], object]) -> None:
+    """A server that is starting may fail in any way."""
+    for _ in range(600):
+        with suppress(Exception):
+            if is_ready():
+                return
+        time.sleep(0.2)
+    raise TimeoutError("a server did not get ready")
+
+
 @contextmanager
-def server(*args: str | Path) -> Iterator[Server]:
-    command = [SHARDTOP, *args, "--listen", "127.0.0.1:0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+def running(command: Sequence[str | Path], **options: Any) -> Iterator[subprocess.Popen[str]]:
+    quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, text=True, **(quiet | options)) as process:
         try:
-            assert process.stdout
-            yield Server(process, process.stdout.readline().split()[-1])
+            yield process
         finally:
             process.kill()
+
+
+@contextmanager
+def server(*args: str | Path) -> Iterator[Server]:
+    with running([SHARDTOP, *args, "--listen", "127.0.0.1:0"], stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        yield Server(process, process.stdout.readline().split()[-1])
 
 
 @contextmanager
@@ -79,4 +102,26 @@ def cluster(shards: int = 5) -> Iterator[Server]:
         urls = ",".join(stack.enter_context(shard).url for shard in started)
         coordinator = stack.enter_context(server("coordinator", "--shard", urls))
         coordinator.run("status")
+        yield coordinator
+
+
+@contextmanager
+def replicated() -> Iterator[Server]:
+    """Three NATS nodes, and two shards of two replicas each."""
+    folder = fresh_folder("replicated")
+    clients, peers = ([f"nats://127.0.0.1:{free_port()}" for _ in range(3)] for _ in range(2))
+    nats = ("--nats", ",".join(clients))
+    with ExitStack() as stack:
+        for at, (client, peer) in enumerate(zip(clients, peers, strict=True)):
+            flags = f"-js -n n{at} -a 127.0.0.1 -p {client.split(':')[-1]} --cluster_name c"
+            flags += f" --cluster {peer} --routes {','.join(peers)}"
+            stack.enter_context(running(["nats-server", "-sd", folder / f"n{at}", *flags.split()]))
+
+        def replica(name: str) -> str:
+            started = server("shard", "--data", folder / name, "--partition", name[0], *nats)
+            return stack.enter_context(started).url
+
+        shards = ",".join(f"{it}={replica(f'{it}1')}+{replica(f'{it}2')}" for it in "ab")
+        coordinator = stack.enter_context(server("coordinator", "--shard", shards, *nats))
+        wait_until(lambda: coordinator.run("stream", "create", "s"))
         yield coordinator

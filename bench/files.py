@@ -74,6 +74,19 @@ def top(row: str, source: Input, k: int, truth: list[int] | None) -> Iterator[Re
         yield Result("memory", row, engine, megabytes)
 
 
+def best(path: Path) -> Iterator[Result]:
+    command: list[str | Path] = [SHARDTOP, "best", "--score", "mag", path]
+    seconds, output = median_seconds(lambda: output_of(command))
+    scores = [float(line.split()[0]) for line in output.splitlines()]
+    yield Result("file", "csv, best 10 records", "shardtop", seconds)
+    sources = {"ClickHouse": f"file('{path}', CSVWithNames)", "DuckDB": f"read_csv('{path}')"}
+    for engine, source in sources.items():
+        query = f"SELECT mag AS score, * FROM {source} ORDER BY score DESC LIMIT 10"
+        seconds, _, rows = sql.time_alone(engine, query)
+        agrees = [float(row[0]) for row in rows] == scores
+        yield Result("file", "csv, best 10 records", engine, seconds, agrees)
+
+
 def run() -> Iterator[Result]:
     for name, k in [*((name, 100) for name in workloads.LINES), ("W2", 10_000)]:
         lines = workloads.lines(name)
@@ -81,3 +94,4 @@ def run() -> Iterator[Result]:
         yield from top(row, lines_input(lines.path), k, lines.top_counts)
     for name, source in formatted_inputs().items():
         yield from top(name, source, 100, None)
+    yield from best(formatted_inputs()["csv"].path)

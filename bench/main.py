@@ -3,9 +3,10 @@
 import importlib
 import sys
 
+import report
 from measure import record, results_path
 
-SUITES = ["files", "stored", "windows", "capacity"]
+SUITES = ["files", "stored", "windows", "capacity", "interfaces", "sketches"]
 
 
 def main() -> None:
@@ -16,6 +17,7 @@ def main() -> None:
         results_path(suite).write_text("")
         for result in importlib.import_module(suite).run():
             record(suite, result)
+    report.write()
 
 
 if __name__ == "__main__":

@@ -1,17 +1,18 @@
-"""Durable ingest and queries on stored counts, over five shard processes, beside ClickHouse."""
+"""Durable ingest and queries on stored counts, over five shard processes, beside the peers."""
 
 import itertools
 import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
+import servers
 import sql
 import workloads
-from cluster import cluster, fresh_folder, server
+from cluster import cluster, fresh_folder, replicated, server
 from measure import Result, disk_mb, median_seconds
 from workloads import Lines
 
-INGEST_RUNS = 3
+INGEST_RUNS = 5
 
 
 def shardtop(lines: Lines) -> Iterator[Result]:
@@ -45,6 +46,15 @@ def one_shard(lines: Lines) -> Iterator[Result]:
             found = alone.latency("s", "-k", str(k), "--calls", "2000")
             lines.check("shardtop", found.rows, k)
             yield Result("one shard", f"{lines.name}, k = {k}", "shardtop", found.p50_ms)
+
+
+def with_replicas(lines: Lines) -> Iterator[Result]:
+    with replicated() as coordinator:
+        seconds, _ = median_seconds(lambda: coordinator.run("ingest", "-s", "s", lines.path), 1)
+        found = coordinator.latency("s")
+    lines.check("shardtop", found.rows, 100)
+    yield Result("ingest", "W1, replicated (peer is not)", "shardtop", lines.events / seconds / 1e6)
+    yield Result("query", "W1, replicated", "shardtop", found.p50_ms)
 
 
 def split(lines: Lines) -> list[Path]:
@@ -93,5 +103,6 @@ def clickhouse(lines: Lines) -> Iterator[Result]:
 
 def run() -> Iterator[Result]:
     for lines in map(workloads.lines, ("W1", "W2")):
-        for system in (shardtop, clickhouse, one_shard):
+        for system in (shardtop, clickhouse, one_shard, servers.redis, servers.opensearch):
             yield from system(lines)
+    yield from with_replicas(workloads.lines("W1"))

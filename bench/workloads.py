@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 Ranks = NDArray[np.int64]
 Rows = list[tuple[str, int]]
 
-WORK = Path(os.environ.get("SHARDTOP_BENCH", "target/bench")).resolve()
+WORK = Path(os.environ["SHARDTOP_BENCH"]).resolve()
 STEP = 1_000_000
 
 

@@ -111,7 +111,7 @@ export function trendingView(answer) {
 
 export function shardsView(status) {
   const state = (shard) => element("span", shard.error ? "wrong" : "good", !shard.up ? "down" : shard.error ? "read-only" : "up");
-  const row = (shard) => [shard.shard, state(shard), shard.up && grouped(shard.total), shard.last_write && new Date(shard.last_write).toLocaleTimeString()];
+  const row = (shard) => [shard.shard.replace(/^https?:\/\//, ""), state(shard), shard.up && grouped(shard.total), shard.last_write && new Date(shard.last_write).toLocaleTimeString()];
   const errors = [status.error, ...status.shards.map((shard) => shard.error)].filter(Boolean);
   return [
     table([["Shard", "key"], ["State", ""], ["Weight", "number"], ["Last write", "number"]], status.shards.map(row)),
