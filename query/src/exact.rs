@@ -31,13 +31,18 @@ pub async fn prove(
     k: usize,
     min_count: u64,
 ) -> Result<Proven> {
+    // A source that is alone in holding keys has ranked them already, ties and all.
+    let mut holding = replies.iter().filter(|reply| !reply.entries.is_empty());
+    if let (Some(only), None) = (holding.next(), holding.next()) {
+        let wanted = only.entries.iter().take(k).take_while(|&(_, count)| count >= min_count);
+        let ranked = wanted.map(|(key, count)| Ranked::new(key.to_vec(), count)).collect();
+        return Ok(Proven { ranked, further_rounds: 0, further_entries: 0 });
+    }
     let rests: Vec<u64> = replies.iter().map(|reply| reply.rest).collect();
     let unseen = rests.iter().try_fold(0, |sum, &rest| limits::add_weight(sum, rest))?;
     let mut seen = Candidates::from_replies(replies);
     let floor = seen.kth_lower_bound(k).max(min_count).max(1);
-    // A source that is alone in holding keys has already broken the ties.
-    let is_alone = replies.iter().filter(|reply| !reply.entries.is_empty()).count() <= 1;
-    if unseen >= floor && !is_alone {
+    if unseen >= floor {
         return sweep(sources, replies, &shares_below(floor, &rests), k, floor).await;
     }
     let looked_up = seen.complete(sources, &rests, floor).await?;

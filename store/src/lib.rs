@@ -14,6 +14,7 @@ mod manifest;
 mod merge_policy;
 mod part;
 mod producers;
+mod remembered;
 mod segment;
 mod state;
 mod store;

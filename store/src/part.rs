@@ -8,7 +8,7 @@ use shardtop_core::sketch::{Sketch, SketchKind};
 use shardtop_core::{Bucket, CountTable, Counts, Result};
 use shardtop_query::{Leaders, Pages, SharedTable, Source, TableSource, Union};
 
-use crate::segment::{Cache, SMALL_SECTION_KEYS, Section, SectionSource};
+use crate::segment::{Cache, SMALL_SECTION_KEYS, Section, SectionSource, SectionsId};
 
 /// In place of a label set's id: the sum over all label sets.
 pub const ALL_LABEL_SETS: u64 = 0;
@@ -63,6 +63,14 @@ impl Part {
     }
 }
 
+/// Of the stored sections among the parts.
+pub fn id_of(parts: &[Part]) -> SectionsId {
+    SectionsId::of(parts.iter().filter_map(|part| match &part.counts {
+        Held::Stored(section) => Some(section),
+        Held::Live(_) => None,
+    }))
+}
+
 /// Whether a sum of small sections is worth keeping for the next call.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reuse {
@@ -115,16 +123,9 @@ struct SmallParts {
 }
 
 impl SmallParts {
-    fn sections(&self) -> impl Iterator<Item = &Section> {
-        self.parts.iter().filter_map(|part| match &part.counts {
-            Held::Stored(section) => Some(section),
-            Held::Live(_) => None,
-        })
-    }
-
     fn known_sum(&self) -> Option<TableSource> {
         let table =
-            self.sum.get().cloned().or_else(|| self.cache.as_ref()?.sum_of(self.sections()))?;
+            self.sum.get().cloned().or_else(|| self.cache.as_ref()?.sum_of(id_of(&self.parts)))?;
         Some(TableSource {
             table: self.sum.get_or_init(|| table).clone(),
             filter: self.filter.clone(),
@@ -148,7 +149,7 @@ impl SmallParts {
             }
         }
         let table = self.sum.get_or_init(|| Arc::new(sum.into())).clone();
-        self.cache.iter().for_each(|cache| cache.keep_sum(self.sections(), &table));
+        self.cache.iter().for_each(|cache| cache.keep_sum(id_of(&self.parts), &table));
         Ok(TableSource { table, filter: self.filter.clone() })
     }
 }

@@ -49,6 +49,7 @@ pub struct State {
 impl State {
     /// The fewest parts that hold a stream's counts in a window, for the label sets given (in
     /// order) or else for all. A bucket that lies across an edge of the window is among them.
+    /// The live tables come first.
     pub fn parts(&self, stream: u64, label_sets: Option<&[u64]>, window: Window) -> Vec<Part> {
         let tables = self.frozen.as_deref().into_iter().chain([&self.live]);
         let mut parts: Vec<Part> = tables

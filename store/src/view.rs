@@ -3,12 +3,15 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use shardtop_core::filter::KeyFilter;
 use shardtop_core::model::StreamState;
 use shardtop_core::{Error, ErrorKind, Result, Window};
 use shardtop_query::{Selection, Source, Union};
 
 use crate::catalog::Stream;
-use crate::part::{self, Part, Reuse};
+use crate::part::{self, Held, Part, Reuse};
+use crate::remembered::Remembered;
+use crate::segment::Cache;
 use crate::state::Shared;
 use crate::summary::{self, SharedSummary, SummarySource};
 
@@ -54,7 +57,7 @@ impl View {
                 "the stream keeps other times than were asked for",
             ));
         }
-        let counts = part::combine(&parts, &selection.keys, &shared.cache, Reuse::Likely);
+        let counts = combine(&parts, &selection.keys, &shared.cache);
         Ok(Self { stream, counts, missing: parts.iter().map(|part| part.missing).sum(), parts })
     }
 
@@ -83,6 +86,19 @@ impl View {
     pub fn pieces(&self) -> impl Iterator<Item = Arc<dyn Source>> {
         self.parts.iter().map(|part| part.source(&Default::default()))
     }
+}
+
+/// The live tables, beside all stored sections as one source whose leaders are remembered.
+fn combine(parts: &[Part], filter: &KeyFilter, cache: &Arc<Cache>) -> Union {
+    let sources = |parts| part::combine(parts, filter, cache, Reuse::Likely);
+    let (live, stored) =
+        parts.split_at(parts.partition_point(|part| matches!(part.counts, Held::Live(_))));
+    if stored.is_empty() || !filter.admits_all() {
+        return sources(parts);
+    }
+    let stored =
+        Remembered { sections: sources(stored), id: part::id_of(stored), cache: cache.clone() };
+    sources(live).parts().iter().cloned().chain([Arc::new(stored) as _]).collect()
 }
 
 fn admitted<'a>(

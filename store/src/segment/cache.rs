@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use quick_cache::{OptionsBuilder, Weighter};
 use shardtop_core::Result;
-use shardtop_query::SharedTable;
-use xxhash_rust::xxh3::Xxh3;
+use shardtop_query::{Leaders, SharedTable};
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::Section;
 
@@ -14,8 +14,9 @@ use super::Section;
 enum Key {
     /// A segment's number and an offset in it.
     Blob(u64, u64),
-    /// The hash of a list of sections.
-    Sum(u128),
+    Sum(SectionsId),
+    /// With how many were asked for.
+    Leaders(SectionsId, usize),
 }
 
 #[derive(Clone)]
@@ -85,13 +86,22 @@ impl Cache {
         self.get(Key::Blob(segment, offset))
     }
 
-    pub fn sum_of<'a>(&self, sections: impl Iterator<Item = &'a Section>) -> Option<SharedTable> {
-        self.get(sum_key(sections))
+    pub fn sum_of(&self, sections: SectionsId) -> Option<SharedTable> {
+        self.get(Key::Sum(sections))
     }
 
-    pub fn keep_sum<'a>(&self, sections: impl Iterator<Item = &'a Section>, sum: &SharedTable) {
+    pub fn keep_sum(&self, sections: SectionsId, sum: &SharedTable) {
         let bytes = sum.read().memory_bytes();
-        self.items.insert(sum_key(sections), Item { value: sum.clone(), bytes });
+        self.items.insert(Key::Sum(sections), Item { value: sum.clone(), bytes });
+    }
+
+    pub fn leaders_of(&self, sections: SectionsId, size: usize) -> Option<Leaders> {
+        self.get(Key::Leaders(sections, size)).map(Arc::unwrap_or_clone)
+    }
+
+    pub fn keep_leaders(&self, sections: SectionsId, size: usize, leaders: &Leaders) {
+        let item = Item { value: Arc::new(leaders.clone()), bytes: 2 * leaders.entries.byte_len() };
+        self.items.insert(Key::Leaders(sections, size), item);
     }
 
     fn get<T: Any + Send + Sync>(&self, key: Key) -> Option<Arc<T>> {
@@ -99,10 +109,13 @@ impl Cache {
     }
 }
 
-fn sum_key<'a>(sections: impl Iterator<Item = &'a Section>) -> Key {
-    let mut hasher = Xxh3::new();
-    for (segment, offset) in sections.map(Section::id) {
-        hasher.update(&(u128::from(segment) << 64 | u128::from(offset)).to_ne_bytes());
+/// The hash of a list of sections.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct SectionsId(u128);
+
+impl SectionsId {
+    pub fn of<'a>(sections: impl Iterator<Item = &'a Section>) -> Self {
+        let ids = sections.map(Section::id).flat_map(|(segment, offset)| [segment, offset]);
+        Self(xxh3_128(&ids.flat_map(u64::to_ne_bytes).collect::<Vec<u8>>()))
     }
-    Key::Sum(hasher.digest128())
 }

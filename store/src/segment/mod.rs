@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use shardtop_core::{Result, Window};
 
-pub use self::cache::Cache;
+pub use self::cache::{Cache, SectionsId};
 pub use self::file::SegmentFile;
 pub use self::format::Extent;
 use self::format::{Directory, SectionEntry, SectionKind};
