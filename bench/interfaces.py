@@ -4,6 +4,7 @@ import http.client
 import itertools
 import json
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import workloads
 from cluster import SHARDTOP, Server, cluster, fresh_folder, server
@@ -65,7 +66,13 @@ def http_against_grpc(coordinator: Server) -> Iterator[Result]:
     text = lines.path.read_bytes()
     cuts = [0, *(text.index(b"\n", at) + 1 for at in range(8 << 20, len(text), 8 << 20)), len(text)]
     bodies = [text[start:end] for start, end in itertools.pairwise(cuts)]
+
+    def post_at_once() -> str:
+        with ThreadPoolExecutor(4) as pool:
+            return str(list(pool.map(lambda it: Http(coordinator).call("four/events", it), bodies)))
+
     ways = {
+        "HTTP, four connections": post_at_once,
         "gRPC": lambda: coordinator.run("ingest", "--stream", "grpc", lines.path),
         "HTTP, one connection": lambda: str([over_http.call("http/events", it) for it in bodies]),
     }
