@@ -17,7 +17,13 @@ SKETCHES = {
     "Count-Min": ("events", "of the total"),
     "Misra-Gries": ("events", "of the total"),
 }
-CHARTED = {"file": "file", "ingest": "ingest", "query": "stored", "window": "window"}
+CHARTED = {
+    "file": "file",
+    "ingest": "ingest",
+    "query": "stored",
+    "one shard": "one shard",
+    "window": "window",
+}
 
 Table = dict[str, dict[str, Result]]
 
@@ -79,7 +85,7 @@ def plot_leads(tables: dict[str, Table]) -> None:
     colours = ["#2a6fdb" if times >= 1 else "#b3261e" for times in leads.values()]
     bars = axes.barh(list(leads), [times - 1 for times in leads.values()], left=1, color=colours)
     axes.bar_label(bars, [f"{number(times)}×" for times in leads.values()], padding=3)
-    axes.set(xscale="log", xlim=(0.2, 2000), xlabel="times as fast as the fastest peer")
+    axes.set(xscale="log", xlim=(0.1, 2000), xlabel="times as fast as the fastest peer")
     axes.margins(y=0.01)
     axes.invert_yaxis()
     figure.savefig(DOCS / "performance.png", dpi=90)
