@@ -164,7 +164,7 @@ fn an_access_log_keeps_the_other_fields_of_a_malformed_request() {
 #[test]
 fn words_are_found_in_any_script() {
     for (text, expected) in [
-        ("Don't stop—DON'T! 3.14", "2 don't|1 3.14|1 stop"),
+        ("Don't stop—DON’T! 3.14", "2 don't|1 3.14|1 stop"),
         ("Cafe\u{301} CAFÉ\u{a0}«café»", "3 café"),
         ("我们喜欢北京。北京", "2 北京|1 喜欢|1 我们"),
         ("東京の天気、東京", "2 東京|1 の|1 天気"),

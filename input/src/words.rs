@@ -19,7 +19,11 @@ const REMEMBERED_TOKENS: usize = 200_000;
 const REMEMBERED_TOKEN_BYTES: usize = 64;
 
 fn normalize(word: &str) -> String {
-    let lower = word.to_lowercase();
+    let mut lower = word.to_lowercase();
+    // Word processors curl the apostrophe that was typed.
+    if lower.contains('’') {
+        lower = lower.replace('’', "'");
+    }
     if is_nfc_quick(lower.chars()) == IsNormalized::Yes { lower } else { lower.nfc().collect() }
 }
 
@@ -86,9 +90,7 @@ impl StopWords {
         let hash = xxhash_rust::xxh3::xxh3_64(words.join(" ").as_bytes());
         let name =
             name.map_or_else(|| format!("({} words, {hash:016x})", words.len()), String::from);
-        let spellings =
-            words.iter().flat_map(|word| [word.replace('\'', "’"), word.replace('’', "'")]);
-        Self { name, words: spellings.collect() }
+        Self { name, words: words.into_iter().map(String::from).collect() }
     }
 
     /// The same for the same words, whatever file they came from.
