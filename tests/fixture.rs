@@ -22,7 +22,12 @@ fn a_folder_of_format_1_opens_whole() {
     assert_eq!(run("count -s large --key 139999 --key 140001").ok(), "1\t139999\n0\t140001\n");
     assert_eq!(run("export -s large").counts().len(), 140_000);
     let in_memory = |args: &str| {
-        sandbox.pipe(args, (1..=140_000).map(|key| format!("{key}\n")).collect::<String>()).ok()
+        sandbox
+            .pipe(
+                args,
+                (1..=140_000).chain([7, 7, 8]).map(|key| format!("{key}\n")).collect::<String>(),
+            )
+            .ok()
     };
     assert_eq!(run("distinct -s large").ok(), in_memory("distinct"));
     assert!(
